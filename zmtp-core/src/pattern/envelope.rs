@@ -1,0 +1,81 @@
+use crate::{
+    Frames, MessageRef,
+    wire::frame::{self, Kind},
+};
+
+/// The frames in front of a request or a reply, through the first empty one. A reply carries the
+/// envelope of its request.
+#[derive(Debug, Clone, Copy)]
+pub struct Envelope<'a>(&'a [u8]);
+
+impl<'a> Envelope<'a> {
+    /// Splits a message into its envelope and its body. Returns `None` if there is no empty frame,
+    /// or nothing after it.
+    #[inline]
+    pub fn split(message: MessageRef<'a>) -> Option<(Self, MessageRef<'a>)> {
+        let encoded = message.encoded();
+        let mut rest = encoded;
+        loop {
+            let (_, frame, after) = frame::split(rest)?;
+            rest = after;
+            if frame.is_empty() {
+                let (body, _) = MessageRef::split(rest)?;
+                return Some((Self(&encoded[..encoded.len() - rest.len()]), body));
+            }
+        }
+    }
+
+    /// Its frames, the empty one included.
+    pub fn frames(self) -> Frames<'a> {
+        Frames(self.0)
+    }
+
+    /// Its frames in their wire encoding, each marked as having more to come.
+    pub fn encoded(self) -> &'a [u8] {
+        self.0
+    }
+}
+
+/// Makes the envelopes of a REQ socket's requests, and recognises their replies.
+///
+/// The envelope is one empty frame, which is all that many servers understand. Once
+/// [`number`](Self::number) is called, a request number goes in front of it.
+#[derive(Debug, Clone)]
+pub struct Requests {
+    last_number: Option<u32>,
+    envelope: Vec<u8>,
+}
+
+impl Default for Requests {
+    fn default() -> Self {
+        let mut requests = Self {
+            last_number: None,
+            envelope: Vec::new(),
+        };
+        requests.start_next();
+        requests
+    }
+}
+
+impl Requests {
+    /// Numbers all later requests, so that the reply to an earlier one cannot pass for theirs.
+    pub fn number(&mut self) {
+        self.last_number.get_or_insert(0);
+    }
+
+    /// Moves on to a new request, and returns its envelope.
+    pub fn start_next(&mut self) -> Envelope<'_> {
+        self.envelope.clear();
+        if let Some(number) = &mut self.last_number {
+            *number = number.wrapping_add(1);
+            frame::put(&mut self.envelope, Kind::More, &number.to_be_bytes());
+        }
+        frame::put(&mut self.envelope, Kind::More, &[]);
+        Envelope(&self.envelope)
+    }
+
+    /// Whether `message` has the envelope of the current request.
+    pub fn is_reply(&self, message: MessageRef<'_>) -> bool {
+        Envelope::split(message).is_some_and(|(got, _)| got.frames().eq(Frames(&self.envelope)))
+    }
+}
