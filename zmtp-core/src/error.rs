@@ -63,7 +63,7 @@ pub enum Error {
     WrongServerKey,
     #[error("the peer's {0} command does not decrypt")]
     DecryptionFailed(&'static str),
-    #[error("the peer offered a key of low order")]
+    #[error("the peer's key is of low order, so it can keep no secret")]
     WeakKey,
     #[error("the client returned a cookie that is not ours")]
     WrongCookie,
@@ -84,6 +84,10 @@ pub enum Error {
     ClosedInHandshake { ours: SocketType },
     #[error("the server closed the connection after HELLO: we probably have the wrong server key")]
     ClosedAfterHello,
+    #[error("the server closed the connection after our login; it may be unable to check it")]
+    ClosedAfterLogin,
+    #[error("the client closed the connection before the handshake was done")]
+    ClosedByClient,
     #[error("the peer closed the connection in the middle of a message")]
     Truncated,
 }

@@ -37,6 +37,13 @@ pub struct Decoded {
     pub missing: usize,
 }
 
+pub(super) struct Ping<'a> {
+    pub(super) ttl: u16,
+    pub(super) context: &'a [u8],
+    /// Any byte after a PING satisfies its time to live.
+    pub(super) is_last_input: bool,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Decoder {
     /// The decoded frames of the unfinished message, which are not looked at again.
@@ -117,19 +124,20 @@ impl<'a> Cursor<'a> {
 }
 
 impl Decoder {
-    /// Decodes as far as the input goes, and calls `on_ping` with each PING's TTL and context.
+    /// Decodes as far as the input goes, and calls `on_ping` with each PING.
     pub(super) fn run(
         &mut self,
         cursor: &mut Cursor<'_>,
         config: &Config,
         mut cipher: Option<&mut Cipher>,
-        mut on_ping: impl FnMut(u16, &[u8]),
+        mut on_ping: impl FnMut(Ping<'_>),
     ) -> Result<(), Error> {
         let kept = self.kept_bytes.min(cursor.input().len());
         cursor.read += kept;
         cursor.write += kept;
         let is_publisher = config.socket_type.is_publisher();
-        let small_is_fine = cipher.is_none() && config.limits.message_size >= 255;
+        let small_is_fine =
+            cipher.is_none() && config.limits.message_size >= 255 && config.limits.frames > 0;
         loop {
             if small_is_fine && self.frames == 0 {
                 cursor.pass_small_messages();
@@ -158,7 +166,11 @@ impl Decoder {
             if kind == Kind::Command {
                 // As in libzmq, a command that is unknown, late or malformed is ignored.
                 match Command::parse(&cursor.buffer[body.clone()]) {
-                    Ok(Command::Ping { ttl, context }) => on_ping(ttl, context),
+                    Ok(Command::Ping { ttl, context }) => on_ping(Ping {
+                        ttl,
+                        context,
+                        is_last_input: cursor.read == cursor.buffer.len(),
+                    }),
                     Ok(Command::Subscription(subscription)) if is_publisher => {
                         if self.frames > 0 {
                             return Err(Error::SubscriptionInsideMessage);

@@ -23,7 +23,7 @@ pub struct PeerInfo {
     pub version: Version,
     /// Its socket type, which like libzmq we allow it to leave out.
     pub socket_type: Option<SocketType>,
-    /// The routing id that it announced.
+    /// The routing id that it announced, if we are a ROUTER. Other sockets ignore it.
     pub routing_id: Option<RoutingId>,
     /// All its properties.
     pub metadata: Metadata,
@@ -129,13 +129,10 @@ impl Handshake {
 
     /// The likely reason for the peer to close the connection now.
     pub(super) fn explain_close(&self, config: &Config) -> Error {
-        let in_handshake = Error::ClosedInHandshake {
-            ours: config.socket_type,
-        };
         match &self.stage {
             Stage::Greeting(_) => Error::ClosedInGreeting,
-            Stage::Command(step) => step.explain_close().unwrap_or(in_handshake),
-            Stage::Verdict(_) | Stage::Over => in_handshake,
+            Stage::Command(step) => step.explain_close(config),
+            Stage::Verdict(_) | Stage::Over => Error::ClosedByClient,
         }
     }
 
@@ -186,7 +183,8 @@ impl Handshake {
             }),
         };
         let socket_type = metadata.get("Socket-Type").map(check_type).transpose()?;
-        let announced = metadata.get("Identity").filter(|id| !id.is_empty());
+        let is_used = |id: &&[u8]| ours == SocketType::Router && !id.is_empty();
+        let announced = metadata.get("Identity").filter(is_used);
         let routing_id = announced
             .map(RoutingId::new)
             .transpose()

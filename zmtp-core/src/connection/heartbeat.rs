@@ -18,7 +18,7 @@ pub struct Heartbeat {
 
 impl Heartbeat {
     /// Sends PING every `interval` (at least 1 ms), and gives up on a peer that then sends nothing
-    /// at all for `timeout`.
+    /// at all for `timeout`. With [`Duration::MAX`] it never gives up.
     pub fn new(interval: Duration, timeout: Duration) -> Self {
         let interval = interval.max(Duration::from_millis(1));
         Self {
@@ -73,7 +73,9 @@ impl Pulse {
 
     pub(super) fn set_paused(&mut self, paused: bool) {
         self.paused = paused;
-        self.give_up = None;
+        if paused {
+            self.give_up = None;
+        }
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {

@@ -15,7 +15,7 @@ pub use self::{
     heartbeat::Heartbeat,
 };
 use self::{
-    decoder::{Cursor, Decoder},
+    decoder::{Cursor, Decoder, Ping},
     handshake::{Handshake, Progress},
     heartbeat::Pulse,
 };
@@ -60,7 +60,8 @@ pub struct Connection {
     unsent_heartbeats: usize,
     cipher: Option<Cipher>,
     pulse: Pulse,
-    has_unfinished_input: bool,
+    /// How many bytes the last call to `handle_input` left for the next.
+    unfinished: usize,
 }
 
 enum Phase {
@@ -94,7 +95,7 @@ impl Connection {
             unsent_heartbeats: 0,
             cipher: None,
             pulse: Pulse::default(),
-            has_unfinished_input: false,
+            unfinished: 0,
         }
     }
 
@@ -105,8 +106,10 @@ impl Connection {
     /// form of [`Subscription::from_frame`]. If the peer is at fault, the messages before the fault
     /// are still returned, and [`Event::Failed`] follows.
     pub fn handle_input(&mut self, buffer: &mut [u8], now: Instant) -> Decoded {
+        if buffer.len() > self.unfinished {
+            self.pulse.heard();
+        }
         let mut cursor = Cursor::new(buffer);
-        self.pulse.heard();
         if let Phase::Handshake { handshake, .. } = &mut self.phase {
             let output = Output {
                 config: &self.config,
@@ -116,8 +119,11 @@ impl Connection {
             self.advance(progress, now);
         }
         if let Phase::Open { decoder, .. } = &mut self.phase {
-            let on_ping = |ttl, context: &[u8]| {
-                self.pulse.pinged(ttl, now);
+            let on_ping = |ping: Ping<'_>| {
+                if ping.is_last_input {
+                    self.pulse.pinged(ping.ttl, now);
+                }
+                let context = ping.context;
                 let pong = Command::Pong { context };
                 queue_heartbeat(pong, &mut self.commands, &mut self.unsent_heartbeats);
             };
@@ -131,7 +137,7 @@ impl Connection {
         if matches!(self.phase, Phase::Failed) {
             decoded.end = decoded.whole;
         }
-        self.has_unfinished_input = decoded.end > decoded.whole;
+        self.unfinished = decoded.end - decoded.whole;
         decoded
     }
 
@@ -140,7 +146,7 @@ impl Connection {
     pub fn handle_end(&mut self) {
         match &self.phase {
             Phase::Handshake { handshake, .. } => self.fail(handshake.explain_close(&self.config)),
-            Phase::Open { .. } if self.has_unfinished_input => self.fail(Error::Truncated),
+            Phase::Open { .. } if self.unfinished > 0 => self.fail(Error::Truncated),
             Phase::Open { .. } | Phase::Failed => {}
         }
     }
@@ -223,7 +229,9 @@ impl Connection {
         let Phase::Open { peer_version, .. } = self.phase else {
             return;
         };
-        if self.commands.len() / 2 > self.config.limits.subscription_bytes {
+        // A low limit on what peers may hold says nothing about our own prefixes.
+        let limit = self.config.limits.subscription_bytes;
+        if self.commands.len() / 2 > limit.max(Limits::default().subscription_bytes) {
             // None may be dropped, but a new connection needs only those that still hold.
             self.fail(Error::SubscriptionsUnread);
         } else if peer_version >= Version::V3_1 {
@@ -241,16 +249,24 @@ impl Connection {
     /// Whether outgoing frames must go through [`seal`](Self::seal).
     #[inline]
     pub fn is_encrypted(&self) -> bool {
-        self.cipher.is_some()
+        self.config.mechanism.encrypts()
     }
 
     /// Appends whole encoded frames as they must go on the wire: encrypted under CURVE, and
     /// otherwise as they are. Write the output of this and of
     /// [`poll_transmit`](Self::poll_transmit) in the order that it was made.
+    ///
+    /// # Panics
+    ///
+    /// Under CURVE, if `frames` ends inside a frame or there was no [`Event::Ready`] yet.
     pub fn seal(&mut self, frames: &[u8], out: &mut Vec<u8>) {
         match &mut self.cipher {
             Some(cipher) => cipher.seal(frames, out),
-            None => out.put_slice(frames),
+            None => {
+                let would_leak = self.config.mechanism.encrypts() && !frames.is_empty();
+                assert!(!would_leak, "there is no key until the handshake is done");
+                out.put_slice(frames);
+            }
         }
     }
 

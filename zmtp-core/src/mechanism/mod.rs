@@ -65,6 +65,11 @@ impl Mechanism {
         }
     }
 
+    #[inline]
+    pub(crate) fn encrypts(&self) -> bool {
+        !matches!(self, Self::Null | Self::PlainClient(_) | Self::PlainServer)
+    }
+
     pub(crate) fn is_server(&self) -> bool {
         match self {
             Self::PlainServer => true,
@@ -103,8 +108,14 @@ pub(crate) trait Step: Send + Sync {
     fn receive(self: Box<Self>, data: &[u8], output: &mut Output<'_>) -> Result<Next, Error>;
 
     /// What it most likely means if the peer hangs up at this step.
-    fn explain_close(&self) -> Option<Error> {
-        None
+    fn explain_close(&self, config: &Config) -> Error {
+        // Only a peer that owes us READY has seen our socket type.
+        match self.expects() {
+            "READY" => Error::ClosedInHandshake {
+                ours: config.socket_type,
+            },
+            _ => Error::ClosedByClient,
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use zeroize::Zeroizing;
 
 use super::{Credentials, Next, Output, Step, Verdict, null::ExpectReady};
 use crate::{
-    Error, PeerText,
+    Config, Error, PeerText,
     wire::{Metadata, short_string},
 };
 
@@ -90,6 +90,10 @@ impl Step for ExpectWelcome {
         }
         output.announce("INITIATE");
         Ok(Next::Expect(Box::new(ExpectReady)))
+    }
+
+    fn explain_close(&self, _: &Config) -> Error {
+        Error::ClosedAfterLogin
     }
 }
 

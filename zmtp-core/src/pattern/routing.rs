@@ -66,8 +66,14 @@ impl fmt::Debug for RoutingId {
 /// Which peer has which routing id.
 #[derive(Debug)]
 pub struct RoutingTable<P> {
-    peers: HashMap<RoutingId, P>,
+    peers: HashMap<RoutingId, Holder<P>>,
     generated: u32,
+}
+
+#[derive(Debug)]
+struct Holder<P> {
+    peer: P,
+    is_anonymous: bool,
 }
 
 impl<P> Default for RoutingTable<P> {
@@ -82,20 +88,26 @@ impl<P> Default for RoutingTable<P> {
 impl<P: Copy + Eq> RoutingTable<P> {
     /// The peer that holds `id`.
     pub fn get(&self, id: &[u8]) -> Option<P> {
-        self.peers.get(id).copied()
+        self.peers.get(id).map(|holder| holder.peer)
     }
 
     /// Gives `peer` the id that it announced, taking it from any other holder, or else a generated
     /// one in libzmq's form: a zero byte and a 32-bit counter.
+    ///
+    /// A generated id is easy to guess, so it is never taken over: a peer that announces one in use
+    /// gets a generated id of its own.
     pub fn assign(&mut self, peer: P, announced: Option<RoutingId>) -> RoutingId {
+        let announced =
+            announced.filter(|id| self.peers.get(id).is_none_or(|holder| !holder.is_anonymous));
+        let is_anonymous = announced.is_none();
         let id = announced.unwrap_or_else(|| self.generate());
-        self.peers.insert(id.clone(), peer);
+        self.peers.insert(id.clone(), Holder { peer, is_anonymous });
         id
     }
 
     /// Frees `id`, unless another peer has taken it over from `peer`.
     pub fn release(&mut self, peer: P, id: &RoutingId) {
-        if self.peers.get(id) == Some(&peer) {
+        if self.get(id.as_ref()) == Some(peer) {
             self.peers.remove(id);
         }
     }

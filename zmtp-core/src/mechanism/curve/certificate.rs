@@ -53,6 +53,7 @@ impl FromStr for Certificate {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
+        let text = text.trim_start_matches('\u{feff}');
         let public = curve_property(text, "public-key")?
             .map(PublicKey::from_str)
             .transpose()?;

@@ -60,6 +60,7 @@ impl Cipher {
             let nonce = Nonce::counted(self.sending.prefix, self.sending.counter);
             self.key.seal_into(nonce, &[&[flags], body], out);
         }
+        assert!(frames.is_empty(), "only whole frames can be sealed");
     }
 
     /// Opens a MESSAGE in place. Its body then starts at [`Self::OVERHEAD`].

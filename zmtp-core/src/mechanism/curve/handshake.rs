@@ -9,7 +9,7 @@ use super::{
     crypto::{Nonce, SharedKey},
 };
 use crate::{
-    Error,
+    Config, Error,
     mechanism::{Credentials, Next, Output, Step, Verdict},
     wire::Metadata,
 };
@@ -128,8 +128,8 @@ impl Step for ExpectWelcome {
         Ok(Next::Expect(Box::new(ExpectReady { key })))
     }
 
-    fn explain_close(&self) -> Option<Error> {
-        Some(Error::ClosedAfterHello)
+    fn explain_close(&self, _: &Config) -> Error {
+        Error::ClosedAfterHello
     }
 }
 
