@@ -85,8 +85,11 @@ impl Message {
     /// Takes over, without a copy, the encoding of exactly one message. Returns `None` if `encoded`
     /// is anything else.
     pub fn from_encoded(encoded: Bytes) -> Option<Self> {
-        let (_, rest) = MessageRef::split(&encoded)?;
-        rest.is_empty().then(|| Self(Storage::Shared(encoded)))
+        let (mut kind, mut rest) = (Kind::More, &encoded[..]);
+        while kind == Kind::More {
+            (kind, _, rest) = frame::split(rest)?;
+        }
+        (kind == Kind::Last && rest.is_empty()).then(|| Self(Storage::Shared(encoded)))
     }
 
     /// Borrows the message.

@@ -35,7 +35,8 @@ pub enum Event {
     /// A client has shown its credentials. Answer with [`Connection::admit`] or
     /// [`Connection::refuse`].
     Authenticate(Credentials),
-    /// The handshake is done, and messages may be sent.
+    /// The handshake is done. Messages may be sent, behind what [`Connection::poll_transmit`] gives
+    /// now, which can be our last handshake command.
     Ready(PeerInfo),
     /// The connection is over. Send what [`Connection::poll_transmit`] still gives, then close it.
     Failed(Error),
