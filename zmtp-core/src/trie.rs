@@ -229,3 +229,23 @@ fn strip_label<'k>(key: &'k [u8], label: &[u8]) -> Option<&'k [u8]> {
     };
     equal.then_some(rest)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_node_outlives_its_use() {
+        let (mut trie, mut rng) = (Trie::new(), fastrand::Rng::with_seed(37));
+        for _ in 0..2000 {
+            let key: Vec<u8> = (0..rng.usize(0..7)).map(|_| rng.u8(0..2)).collect();
+            if trie.remove(&key).is_none() {
+                trie.insert(&key, ());
+            }
+            for (at, node) in &trie.nodes {
+                assert!(at == ROOT || node.value.is_some() || node.children.len() >= 2);
+                assert!(at == ROOT || trie.nodes[node.parent].child(node.label[0]) == Some(at));
+            }
+        }
+    }
+}
