@@ -1,0 +1,117 @@
+//! The engine's end of the stage, where a sender leaves encoded messages without routing them.
+//!
+//! Whatever is staged is flushed by its sender, by a *nudge* that has the reactor do it at once, or,
+//! while the lane is *open* to a stream, by a tick every millisecond.
+
+use std::{mem, time::Instant};
+
+use super::{State, Target, backlog::Segment};
+use crate::{
+    reactor::{Signal, TICK},
+    unchecked::stage::Drain,
+};
+
+/// The lane stays open while a tick sees this many messages or bytes.
+const STREAM_MESSAGES: usize = 200;
+const STREAM_BYTES: usize = 32 * 1024;
+
+#[derive(Default)]
+pub(super) struct Lane {
+    drain: Option<Drain>,
+    /// Where the staged messages go.
+    target: Target,
+    /// The next tick, while the lane is open.
+    pub(super) tick: Option<Instant>,
+    messages_since_tick: usize,
+    bytes_since_tick: usize,
+    is_nudged: bool,
+}
+
+impl State {
+    /// Routes and writes what is staged, as far as that goes without waiting.
+    pub(crate) fn flush(&mut self) {
+        self.commit();
+        self.route();
+    }
+
+    /// Flushes the stage, and takes over the drain of the next one.
+    pub(crate) fn replace_stage(&mut self, drain: Drain) {
+        self.flush();
+        self.lane.drain = Some(drain);
+    }
+
+    /// Says where the messages staged from now on go. Earlier ones are queued but not yet written.
+    pub(crate) fn retarget(&mut self, target: Target) {
+        if self.lane.target != target {
+            self.commit();
+            self.distribute();
+            self.lane.target = target;
+        }
+    }
+
+    /// Returns false if a nudge was on its way already.
+    pub(crate) fn nudge(&mut self) -> bool {
+        if mem::replace(&mut self.lane.is_nudged, true) {
+            return false;
+        }
+        self.alarm.notifier().post(Signal::Resume);
+        self.services.reactor.handover.hurry();
+        true
+    }
+
+    pub(crate) fn is_lane_open(&self) -> bool {
+        self.lane.tick.is_some()
+    }
+
+    /// Starts the ticks. The sender opens the gate.
+    pub(crate) fn open_lane(&mut self, now: Instant) {
+        (self.lane.messages_since_tick, self.lane.bytes_since_tick) = (0, 0);
+        self.lane.tick = Some(now + TICK);
+    }
+
+    /// Flushes, and sends the sender back through the lock for its next message.
+    pub(super) fn shut_lane(&mut self) {
+        if self.is_lane_open()
+            && self
+                .engine
+                .upgrade()
+                .is_none_or(|engine| engine.gate.shut())
+        {
+            self.lane.tick = None;
+        }
+        self.flush();
+    }
+
+    /// Whether the stage held messages that came too late for a socket that is closing.
+    pub(crate) fn refuse_staged(&mut self) -> bool {
+        self.lane.drain.as_mut().and_then(Drain::take).is_some()
+    }
+
+    pub(super) fn on_nudge(&mut self) {
+        self.lane.is_nudged = false;
+        self.flush();
+    }
+
+    pub(super) fn tick(&mut self, now: Instant) {
+        if self.lane.tick.is_none_or(|at| at > now) {
+            return;
+        }
+        self.flush();
+        let is_streaming = self.lane.messages_since_tick >= STREAM_MESSAGES
+            || self.lane.bytes_since_tick >= STREAM_BYTES;
+        self.open_lane(now);
+        if !is_streaming {
+            self.shut_lane();
+        }
+    }
+
+    fn commit(&mut self) {
+        if self.check_open().is_ok()
+            && let Some((bytes, messages)) = self.lane.drain.as_mut().and_then(Drain::take)
+        {
+            self.lane.messages_since_tick += messages;
+            self.lane.bytes_since_tick += bytes.len();
+            self.accept_segment(self.lane.target, Segment { bytes, messages });
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! From a link's stream to the inbox, and from the inbox through the socket type's filter.
+
+use std::io;
+
+use zmtp_core::{SocketType, pattern::Envelope};
+
+use super::{
+    Batch, LinkId, State,
+    intake::Arrived,
+    link::{Reading, Stage},
+};
+use crate::{ProtocolError, Reason};
+
+/// After this many bytes or reads, a link lets the others have their turn.
+const BYTES_PER_TURN: usize = 32 * 1024;
+const READS_PER_TURN: usize = 4;
+
+impl State {
+    pub(super) fn read(&mut self, id: LinkId) {
+        let mut total = 0;
+        for _ in 0..READS_PER_TURN {
+            let Some(link) = self.links.get_mut(id) else {
+                return;
+            };
+            link.reading = Reading::Drained;
+            // All that a broken link can still bring is in the kernel's buffer.
+            if link.stage != Stage::Handshake && !link.is_broken() && !self.inbox.has_room(id) {
+                link.reading = Reading::Paused;
+                return link.connection.set_reading_paused(true);
+            }
+            match link
+                .intake
+                .read(&mut link.connection, &self.services.pool, |buffer| {
+                    link.stream.read(buffer)
+                }) {
+                Ok((0, _)) => return self.on_end_of_stream(id),
+                Ok((len, arrived)) => {
+                    total += len;
+                    self.attend(id, arrived);
+                }
+                Err(error) if error.kind() != io::ErrorKind::WouldBlock => {
+                    return self.end_link(id, error.into());
+                }
+                Err(_) if link.is_broken() => return self.on_end_of_stream(id),
+                Err(_) => return,
+            }
+            if total >= BYTES_PER_TURN {
+                break;
+            }
+        }
+        if let Some(link) = self.links.get_mut(id) {
+            link.resume_reading();
+        }
+    }
+
+    /// Decodes again what had to wait for the verdict on a client's credentials.
+    pub(super) fn decode_again(&mut self, id: LinkId) {
+        let Some(link) = self.links.get_mut(id) else {
+            return;
+        };
+        let decoded = link
+            .intake
+            .read(&mut link.connection, &self.services.pool, |_| Ok(0));
+        self.attend(id, decoded.ok().and_then(|(_, arrived)| arrived));
+    }
+
+    fn on_end_of_stream(&mut self, id: LinkId) {
+        let link = &mut self.links[id];
+        link.connection.handle_end();
+        let reason = match (
+            link.stage,
+            link.connection.poll_event(),
+            link.take_write_error(),
+        ) {
+            (Stage::Closing, _, None) => Reason::ClosedByUs,
+            (_, Some(zmtp_core::Event::Failed(error)), _) => error.into(),
+            (_, _, Some(error)) if error.kind() != io::ErrorKind::BrokenPipe => error.into(),
+            _ => Reason::ClosedByPeer,
+        };
+        self.end_link(id, reason);
+    }
+
+    pub(super) fn deliver(&mut self, id: LinkId, arrived: Arrived) -> Result<(), ProtocolError> {
+        let Some(link) = self.links.get(id) else {
+            self.stats.discarded += arrived.messages as u64;
+            return Ok(());
+        };
+        let mut batch = Batch::new(arrived, id, link.peer.clone());
+        if self.socket_type().is_publisher() {
+            return self.take_subscriptions(batch);
+        }
+        if self.socket_type() == SocketType::Push || self.check_open().is_err() {
+            self.stats.discarded += batch.messages as u64;
+            return Ok(());
+        }
+        if self.options.conflate {
+            self.filter(&mut batch);
+            if batch.messages == 0 {
+                return Ok(());
+            }
+            let mut left = batch.messages;
+            self.stats.conflated += self.inbox.clear_link(id)
+                + batch.retain(|_| {
+                    left -= 1;
+                    left == 0
+                });
+        }
+        self.inbox.push(batch);
+        Ok(())
+    }
+
+    /// The next messages for the application.
+    pub(crate) fn next_batch(&mut self) -> Option<Batch> {
+        loop {
+            let mut batch = self.pop_batch()?;
+            self.filter(&mut batch);
+            if batch.messages > 0 {
+                self.stats.received += batch.messages as u64;
+                return Some(batch);
+            }
+        }
+    }
+
+    /// Takes back what the application has not seen of a batch.
+    pub(crate) fn put_back(&mut self, batch: Batch) {
+        self.stats.received -= batch.messages as u64;
+        match self.socket_type() {
+            _ if batch.messages == 0 => {}
+            _ if self.check_open().is_err() => self.stats.discarded += batch.messages as u64,
+            SocketType::XPub => self.inbox.put_back_ordered(batch),
+            _ => self.inbox.put_back(batch),
+        }
+    }
+
+    pub(super) fn discard_inbox(&mut self) {
+        while let Some(batch) = self.pop_batch() {
+            self.stats.discarded += batch.messages as u64;
+        }
+    }
+
+    fn pop_batch(&mut self) -> Option<Batch> {
+        let was_crowded = self.inbox.is_crowded();
+        let batch = self.inbox.pop()?;
+        let resume = |link: &mut super::Link| {
+            if link.reading == Reading::Paused {
+                link.resume_reading();
+            }
+        };
+        if was_crowded && !self.inbox.is_crowded() {
+            self.links.values_mut().for_each(resume);
+        } else if self.inbox.has_room(batch.link) {
+            self.links.get_mut(batch.link).map(resume);
+        }
+        Some(batch)
+    }
+
+    fn filter(&mut self, batch: &mut Batch) {
+        let version = self.subscribing.cancellations;
+        if batch.filtered_by.replace(version) == Some(version) {
+            return;
+        }
+        let (wanted, link) = (&self.subscribing.prefixes, batch.link);
+        self.stats.discarded += match self.config.socket_type {
+            SocketType::Sub if !wanted.matches(&[]) => {
+                batch.retain(|message| wanted.matches(message.first()))
+            }
+            SocketType::Rep => batch.retain(|message| Envelope::split(message).is_some()),
+            SocketType::Req => batch.retain(|message| self.asking.take_as_reply(link, message)),
+            _ => 0,
+        };
+    }
+}

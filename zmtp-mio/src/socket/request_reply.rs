@@ -1,0 +1,254 @@
+//! REQ and REP, whose turns are kept by the borrow checker.
+
+use std::{fmt, marker::PhantomData, time::Duration};
+
+use zmtp_core::{Message, MessageRef, SocketType, pattern::Envelope};
+
+#[cfg(feature = "async")]
+use super::Async;
+use super::{
+    Blocking, Interest, Mode, Socket,
+    calls::calls,
+    handle::Handle,
+    kind::{Rep, Req},
+    outgoing::{Outgoing, gather},
+    wait::Patience,
+    writer::Sending,
+};
+use crate::{
+    Result,
+    engine::{Goal, LinkId, Target},
+};
+
+/// A request that has been sent, and the only way to its reply.
+///
+/// Dropping it abandons the request. The socket can then make another, which a late reply to this
+/// one will not answer. While it lives, it cannot:
+///
+/// ```compile_fail,E0499
+/// # fn misuse(mut socket: zmtp_mio::Socket<zmtp_mio::Req>) -> zmtp_mio::Result<()> {
+/// let mut first = socket.send("one")?;
+/// socket.send("two")?;
+/// first.recv()?;
+/// # Ok(()) }
+/// ```
+#[must_use = "dropping it abandons the request"]
+pub struct PendingReply<'a, M: Mode = Blocking> {
+    handle: &'a mut Handle,
+    mode: PhantomData<fn() -> M>,
+}
+
+impl<M: Mode> Socket<Req, M> {
+    fn ask(
+        &mut self,
+        frames: &[impl AsRef<[u8]>],
+        patience: Patience,
+    ) -> Result<PendingReply<'_, M>> {
+        let handle = &mut self.handle;
+        let mut state = handle.port.engine.lock();
+        handle.reader.put_back(&mut state);
+        state.abandon_request();
+        state.start_request(&mut handle.envelope);
+        drop(state);
+        let waiter = (patience == Patience::FOREVER).then_some(&mut handle.waiter);
+        let sending = Sending {
+            writer: &mut handle.writer,
+            port: &handle.port,
+            waiter,
+        };
+        sending.send(SocketType::Req, Outgoing::new(&handle.envelope, frames))?;
+        Ok(PendingReply {
+            handle,
+            mode: PhantomData,
+        })
+    }
+}
+
+calls! {
+    impl[] Socket[Req] {
+        /// Sends a request of one frame, and leaves waiting for its reply to the caller.
+        fn send, try_send, send_timeout(&mut self, body: impl AsRef<[u8]>) -> PendingReply<'_, M> {
+            Goal::Room => |patience| self.ask(&[body], patience)
+        }
+
+        /// Like `send`, for a request of several frames.
+        fn send_multipart, try_send_multipart, send_multipart_timeout(&mut self, frames: impl IntoIterator<Item: AsRef<[u8]>>) -> PendingReply<'_, M> {
+            Goal::Room => |patience| self.ask(&gather(frames)?, patience)
+        }
+    }
+}
+
+calls! {
+    impl['a,] PendingReply['a] {
+        /// Waits for the reply. If the connection breaks first, it returns
+        /// [`Error::ReplyLost`](crate::Error::ReplyLost), and once the reply has been returned,
+        /// [`Error::AlreadyAnswered`](crate::Error::AlreadyAnswered).
+        fn recv, try_recv, recv_timeout(&mut self) -> Message {
+            Goal::Message => |_| Ok(self.handle.reader.take_owned(|reply| open(reply).1))
+        }
+    }
+}
+
+impl<M: Mode> PendingReply<'_, M> {
+    /// The reply's arrival, for a [`Poller`](crate::Poller) to wait for.
+    pub fn readable(&mut self) -> Interest<'_> {
+        Interest::new(self.handle, Goal::Message)
+    }
+}
+
+impl<M: Mode> Drop for PendingReply<'_, M> {
+    fn drop(&mut self) {
+        self.handle.port.engine.lock().withdraw_request();
+    }
+}
+
+impl Socket<Req> {
+    /// Sends a request of one frame, and waits for its reply. If the connection breaks first, it
+    /// returns [`Error::ReplyLost`](crate::Error::ReplyLost); a request is never sent twice.
+    pub fn request(&mut self, body: impl AsRef<[u8]>) -> Result<Message> {
+        self.request_timeout(body, Duration::MAX)
+    }
+
+    /// Like `request`, but abandons the request after `timeout`, and is then ready for another.
+    pub fn request_timeout(
+        &mut self,
+        body: impl AsRef<[u8]>,
+        timeout: Duration,
+    ) -> Result<Message> {
+        let deadline = Patience::For(timeout).deadline();
+        self.send_timeout(body, timeout)?
+            .recv_timeout(Patience::left_until(deadline))
+    }
+}
+
+#[cfg(feature = "async")]
+impl Socket<Req, Async> {
+    /// Sends a request of one frame, and waits for its reply, as the blocking `request` does.
+    ///
+    /// Cancelling it abandons the request, which the server may still act on. The socket is then
+    /// ready for another.
+    pub async fn request(&mut self, body: impl AsRef<[u8]>) -> Result<Message> {
+        self.request_timeout(body, Duration::MAX).await
+    }
+
+    /// Like `request`, but abandons the request after `timeout`.
+    pub async fn request_timeout(
+        &mut self,
+        body: impl AsRef<[u8]>,
+        timeout: Duration,
+    ) -> Result<Message> {
+        let deadline = Patience::For(timeout).deadline();
+        self.send_timeout(body, timeout)
+            .await?
+            .recv_timeout(Patience::left_until(deadline))
+            .await
+    }
+}
+
+/// The means to answer one request. Dropping it leaves the request unanswered and the socket usable.
+///
+/// Answering never waits for room, because `recv` has. If the client has left, the reply is counted
+/// as dropped. There is one reply to a request:
+///
+/// ```compile_fail,E0382
+/// # fn misuse(mut socket: zmtp_mio::Socket<zmtp_mio::Rep>) -> zmtp_mio::Result<()> {
+/// let (_, responder) = socket.recv()?;
+/// responder.send("one")?;
+/// responder.send("two")?;
+/// # Ok(()) }
+/// ```
+#[must_use = "the client waits for a reply"]
+pub struct Responder<'a, M: Mode = Blocking> {
+    sending: Sending<'a>,
+    link: LinkId,
+    envelope: &'a [u8],
+    peer: &'a crate::Peer,
+    mode: PhantomData<fn() -> M>,
+}
+
+calls! {
+    impl[] Socket[Rep] {
+        /// Waits for a request.
+        fn recv, try_recv, recv_timeout(&mut self) -> (Message, Responder<'_, M>) {
+            Goal::Request => |_| {
+                let Handle { reader, envelope, writer, port, waiter, .. } = &mut self.handle;
+                let request = reader.take_owned(|request| {
+                    let (its_envelope, body) = open(request);
+                    its_envelope.encoded().clone_into(envelope);
+                    body
+                });
+                let (sending, batch) = (Sending { writer, port, waiter: M::BLOCKS.then_some(waiter) }, reader.next_batch());
+                Ok((request, Responder { sending, link: batch.link, envelope, peer: &batch.peer, mode: PhantomData }))
+            }
+        }
+
+        /// Like `recv`, but lends the request from the read buffer without a copy.
+        fn recv_ref, try_recv_ref, recv_ref_timeout(&mut self) -> (MessageRef<'_>, Responder<'_, M>) {
+            Goal::Request => |_| {
+                let Handle { reader, writer, port, waiter, .. } = &mut self.handle;
+                let (link, (request, peer)) = (reader.next_batch().link, reader.take());
+                let (envelope, body) = open(request);
+                let sending = Sending { writer, port, waiter: M::BLOCKS.then_some(waiter) };
+                Ok((body, Responder { sending, link, envelope: envelope.encoded(), peer, mode: PhantomData }))
+            }
+        }
+    }
+}
+
+impl<M: Mode> Responder<'_, M> {
+    /// The peer that sent the request.
+    pub fn peer(&self) -> &crate::Peer {
+        self.peer
+    }
+
+    fn answer(self, frames: &[impl AsRef<[u8]>]) -> Result<()> {
+        self.sending.send_to(
+            Target::Link(self.link),
+            Outgoing::new(self.envelope, frames),
+        )
+    }
+}
+
+impl Responder<'_> {
+    /// Answers with one frame.
+    pub fn send(self, body: impl AsRef<[u8]>) -> Result<()> {
+        self.answer(&[body])
+    }
+
+    /// Answers with several frames.
+    pub fn send_multipart(self, frames: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
+        self.answer(&gather(frames)?)
+    }
+}
+
+#[cfg(feature = "async")]
+impl Responder<'_, Async> {
+    /// Answers with one frame. It finishes when it is first polled, so it is cancel-safe.
+    pub async fn send(self, body: impl AsRef<[u8]>) -> Result<()> {
+        self.answer(&[body])
+    }
+
+    /// Like `send`, with several frames.
+    pub async fn send_multipart(self, frames: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
+        self.answer(&gather(frames)?)
+    }
+}
+
+#[inline]
+fn open(message: MessageRef<'_>) -> (Envelope<'_>, MessageRef<'_>) {
+    Envelope::split(message).expect("the filter passes only messages with an envelope")
+}
+
+impl<M: Mode> fmt::Debug for PendingReply<'_, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PendingReply").finish_non_exhaustive()
+    }
+}
+
+impl<M: Mode> fmt::Debug for Responder<'_, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Responder")
+            .field("peer", self.peer)
+            .finish_non_exhaustive()
+    }
+}

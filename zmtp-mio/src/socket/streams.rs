@@ -1,0 +1,93 @@
+//! `Stream` and `Sink` for async sockets.
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use futures_core::Stream;
+use futures_sink::Sink;
+use zmtp_core::{Message, pattern::RoutingId};
+
+use super::{
+    AsyncSocket,
+    handle::Handle,
+    kind::{Receives, RecvHalf, Role, Router, SendHalf, Sends},
+    outgoing::Outgoing,
+    wait::Patience,
+};
+use crate::{Error, Result, engine::Goal};
+
+macro_rules! stream {
+    ($([$($generics:tt)*] $role:ty, $item:ty, $take:expr;)*) => {$(
+        /// The stream ends when the socket's other half closes it, or when it is interrupted.
+        impl<$($generics)*> Stream for AsyncSocket<$role> {
+            type Item = $item;
+
+            #[inline]
+            fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<$item>> {
+                let handle = &mut self.get_mut().handle;
+                Poll::Ready(ready!(handle.poll(cx, Goal::Message, None)).ok().map(|()| $take(handle)))
+            }
+        }
+    )*};
+}
+
+stream! {
+    [T: Receives] T, Message, |handle: &mut Handle| handle.reader.take_owned(|whole| whole);
+    [] Router, (RoutingId, Message), Handle::take_routed;
+    [] RecvHalf<Router>, (RoutingId, Message), Handle::take_routed;
+}
+
+macro_rules! sink {
+    ($([$($generics:tt)*] $role:ty, $item:ty, $send:expr;)*) => {$(
+        /// Flushing waits until the system has taken every message, and closing closes the socket.
+        impl<$($generics)*> Sink<$item> for AsyncSocket<$role> {
+            type Error = Error;
+
+            #[inline]
+            fn poll_ready(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+                self.get_mut().handle.poll(cx, Goal::Room, None)
+            }
+
+            #[inline]
+            fn start_send(self: Pin<&mut Self>, item: $item) -> Result<()> {
+                $send(self.get_mut(), item)
+            }
+
+            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+                self.get_mut().handle.poll(cx, Goal::Flushed, None)
+            }
+
+            fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+                let handle = &mut self.get_mut().handle;
+                handle.start_closing();
+                let _ = ready!(handle.poll(cx, Goal::Closed, None));
+                Poll::Ready(handle.finish_closing().map(drop))
+            }
+        }
+    )*};
+}
+
+sink! {
+    [T: Sends] T, Message, send;
+    [] Router, (RoutingId, Message), send_to;
+    [] SendHalf<Router>, (RoutingId, Message), send_to;
+}
+
+fn send<T: Role>(socket: &mut AsyncSocket<T>, message: Message) -> Result<()> {
+    socket
+        .handle
+        .sending(Patience::None)
+        .send(T::TYPE, Outgoing::encoded(&[], message.as_ref().encoded()))
+}
+
+fn send_to<T: Role>(
+    socket: &mut AsyncSocket<T>,
+    (peer, message): (RoutingId, Message),
+) -> Result<()> {
+    socket.handle.sending(Patience::None).send_to_id(
+        peer.as_ref(),
+        Outgoing::encoded(&[], message.as_ref().encoded()),
+    )
+}

@@ -1,0 +1,169 @@
+//! How a thread or a task waits for a check to pass.
+
+mod spin;
+#[cfg(feature = "async")]
+mod task;
+
+use std::{
+    cell::{Cell, RefCell},
+    sync::{Arc, Weak},
+    task::Waker,
+    thread,
+    time::{Duration, Instant},
+};
+
+use self::spin::Spin;
+use crate::{
+    Error, Result,
+    engine::{Engine, Wakeup},
+    reactor::{Parker, Reactor},
+};
+
+/// Any further sockets of one thread leave their tails to the background thread.
+const MAX_STAGING: usize = 64;
+
+thread_local! {
+    static WAITS: Cell<u64> = const { Cell::new(0) };
+    /// The sockets in whose stage this thread may have left messages.
+    static STAGING: RefCell<Vec<Weak<Engine>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// How many times this thread has had to wait.
+pub(super) fn count() -> u64 {
+    WAITS.get()
+}
+
+/// Has `engine` flushed before this thread next waits on any socket.
+pub(super) fn flush_before_waiting(engine: &Arc<Engine>) {
+    let _ = STAGING.try_with(|staging| {
+        let Ok(mut staging) = staging.try_borrow_mut() else {
+            return;
+        };
+        if !staging
+            .iter()
+            .any(|known| known.as_ptr() == Arc::as_ptr(engine))
+        {
+            staging.retain(|known| known.strong_count() > 0);
+            if staging.len() < MAX_STAGING {
+                staging.push(Arc::downgrade(engine));
+            }
+        }
+    });
+}
+
+fn flush_staged() {
+    let _ = STAGING.try_with(|staging| {
+        let Ok(mut staging) = staging.try_borrow_mut() else {
+            return;
+        };
+        staging.retain(|engine| {
+            engine.upgrade().is_some_and(|engine| {
+                let mut state = engine.lock();
+                state.flush();
+                state.is_lane_open()
+            })
+        });
+    });
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Patience {
+    None,
+    For(Duration),
+}
+
+impl Patience {
+    pub(super) const FOREVER: Self = Self::For(Duration::MAX);
+
+    #[inline]
+    pub(super) fn deadline(self) -> Option<Instant> {
+        match self {
+            Self::None | Self::FOREVER => None,
+            Self::For(timeout) => Instant::now().checked_add(timeout),
+        }
+    }
+
+    /// What is left for the second of two waits that share a deadline.
+    pub(super) fn left_until(deadline: Option<Instant>) -> Duration {
+        deadline.map_or(Duration::MAX, |at| {
+            at.saturating_duration_since(Instant::now())
+        })
+    }
+}
+
+pub(super) struct Waiter {
+    pub(super) reactor: Arc<Reactor>,
+    parker: Arc<Parker>,
+    spin: Spin,
+    #[cfg(feature = "async")]
+    task: task::Task,
+}
+
+impl Waiter {
+    pub(super) fn new(reactor: &Arc<Reactor>, spin: Duration) -> Self {
+        Self {
+            reactor: reactor.clone(),
+            parker: reactor.handover.parker(),
+            spin: Spin::new(spin),
+            #[cfg(feature = "async")]
+            task: task::Task::default(),
+        }
+    }
+
+    pub(super) fn another(&self) -> Self {
+        Self::new(&self.reactor, self.spin.window)
+    }
+
+    /// Blocks until `check` passes, doing the context's I/O meanwhile. `check` must arrange the
+    /// wake-up that it is given.
+    pub(super) fn block(
+        &mut self,
+        patience: Patience,
+        is_for_input: bool,
+        mut check: impl FnMut(Option<Wakeup<'_>>) -> Result<bool>,
+    ) -> Result<()> {
+        if check(None)? {
+            return Ok(());
+        }
+        let handover = &self.reactor.handover;
+        flush_staged();
+        if patience == Patience::None {
+            handover.try_turn(&|| false);
+            return if check(None)? {
+                Ok(())
+            } else {
+                Err(Error::WouldBlock)
+            };
+        }
+        WAITS.set(WAITS.get() + 1);
+        let (deadline, waker) = (patience.deadline(), Waker::from(self.parker.clone()));
+        let has_expired = || deadline.is_some_and(|at| at <= Instant::now());
+        self.spin.begin(is_for_input);
+        let mut is_last_look = false;
+        loop {
+            self.parker.reset();
+            if check(Some(Wakeup {
+                waker: &waker,
+                deadline: None,
+            }))? {
+                self.spin.succeed();
+                return Ok(());
+            }
+            if is_last_look {
+                return Err(Error::TimedOut);
+            }
+            while self.spin.goes_on() {
+                handover.try_turn(&|| self.parker.is_notified());
+                if self.parker.is_notified() || has_expired() {
+                    break;
+                }
+                // The thread that we are waiting for may need this CPU.
+                thread::yield_now();
+            }
+            if !self.parker.is_notified() {
+                handover.block(&self.parker, deadline);
+            }
+            is_last_look = has_expired();
+        }
+    }
+}

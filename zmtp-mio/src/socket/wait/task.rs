@@ -1,0 +1,86 @@
+//! How a task waits. It cannot lead, so it takes one turn and leaves the rest to another thread.
+
+use std::{
+    task::{Context, Poll},
+    time::Instant,
+};
+
+use super::{WAITS, Waiter, flush_staged};
+use crate::{Error, Result, engine::Wakeup, reactor::Reliance};
+
+/// A call that keeps finding its goal reached lets other tasks run after this many.
+const CALLS_PER_YIELD: u32 = 1024;
+
+#[derive(Default)]
+pub(super) struct Task {
+    calls: u32,
+    is_waiting: bool,
+    /// Present while the task depends on another thread to lead.
+    asleep: Option<Reliance>,
+}
+
+impl Waiter {
+    #[inline]
+    pub(in crate::socket) fn share_the_executor(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.task.calls += 1;
+        if self.task.calls < CALLS_PER_YIELD {
+            return Poll::Ready(());
+        }
+        self.task.calls = 0;
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    /// The async form of [`block`](Self::block). It spins by yielding to the executor.
+    #[inline(never)]
+    pub(in crate::socket) fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        deadline: Option<Instant>,
+        is_for_input: bool,
+        check: impl FnMut(Option<Wakeup<'_>>) -> Result<bool>,
+    ) -> Poll<Result<()>> {
+        match self.look(cx, deadline, is_for_input, check) {
+            Ok(false) => Poll::Pending,
+            outcome => {
+                self.spin.succeed();
+                (self.task.is_waiting, self.task.asleep) = (false, None);
+                Poll::Ready(outcome.map(drop))
+            }
+        }
+    }
+
+    fn look(
+        &mut self,
+        cx: &mut Context<'_>,
+        deadline: Option<Instant>,
+        is_for_input: bool,
+        mut check: impl FnMut(Option<Wakeup<'_>>) -> Result<bool>,
+    ) -> Result<bool> {
+        if check(None)? {
+            return Ok(true);
+        }
+        flush_staged();
+        if !std::mem::replace(&mut self.task.is_waiting, true) {
+            WAITS.set(WAITS.get() + 1);
+            self.spin.begin(is_for_input);
+        }
+        self.reactor.handover.try_turn(&|| false);
+        if check(None)? {
+            return Ok(true);
+        }
+        if deadline.is_some_and(|at| at <= Instant::now()) {
+            return Err(Error::TimedOut);
+        }
+        if self.spin.goes_on() {
+            cx.waker().wake_by_ref();
+            return Ok(false);
+        }
+        self.task.calls = 0;
+        self.task.asleep.get_or_insert_with(|| self.reactor.rely());
+        check(Some(Wakeup {
+            waker: cx.waker(),
+            deadline,
+        }))
+    }
+}

@@ -1,0 +1,276 @@
+//! A caller's end of the stage. In a stream, sending is an append: no lock, clock or system call.
+
+use std::{
+    io::IoSlice,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use zmtp_core::{
+    SocketType,
+    pattern::{RoutingId, Subscription},
+};
+
+use super::{
+    handle::Port,
+    outgoing::Outgoing,
+    pace::{Pace, Tempo},
+    wait::{self, Patience, Waiter},
+};
+use crate::{
+    Error, Options, Result,
+    engine::{Goal, State, Target, Through},
+    unchecked::stage::{self, Appender},
+};
+
+/// One stage is one write, and fits in one segment on loopback.
+const STAGE: usize = 63 * 1024;
+const SMALLEST_STAGE: usize = 1024;
+
+/// How long a blocking send of a huge message waits for the kernel to take more, rather than copy.
+const WRITE_THROUGH_PATIENCE: Duration = Duration::from_millis(20);
+
+#[derive(Default)]
+pub(super) struct Writer {
+    appender: Option<Appender>,
+    /// The lane is open and there was room, when we last held the lock.
+    is_streaming: bool,
+    target: Target,
+    /// The routing id that `target` was found by.
+    target_id: Option<RoutingId>,
+    pace: Pace,
+    queue_limit: usize,
+    /// Whether messages may wait in the stage for others to join them.
+    batches: bool,
+}
+
+/// The parts of a handle that sending needs, so that a received message can stay borrowed.
+pub(super) struct Sending<'a> {
+    pub(super) writer: &'a mut Writer,
+    pub(super) port: &'a Port,
+    /// Present if the call may block.
+    pub(super) waiter: Option<&'a mut Waiter>,
+}
+
+impl Writer {
+    pub(super) fn new(socket_type: SocketType, options: &Options) -> Self {
+        let batches = !options.conflate && socket_type != SocketType::Req;
+        Self {
+            queue_limit: options.queue_limit,
+            batches,
+            ..Self::default()
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_streaming(&self) -> bool {
+        self.is_streaming
+    }
+
+    fn stage_size(&self) -> usize {
+        self.queue_limit.clamp(SMALLEST_STAGE, STAGE)
+    }
+
+    #[inline(always)]
+    fn append(&mut self, message: &Outgoing<'_, impl AsRef<[u8]>>) -> bool {
+        self.appender.as_mut().is_some_and(
+            #[inline(always)]
+            |appender| {
+                appender.append(
+                    #[inline(always)]
+                    |draft| message.write_to(draft),
+                )
+            },
+        )
+    }
+}
+
+/// None of these waits for room; the caller has done that.
+impl Sending<'_> {
+    /// Sends to the peers that the pattern picks.
+    #[inline(always)]
+    pub(super) fn send(
+        self,
+        socket_type: SocketType,
+        message: Outgoing<'_, impl AsRef<[u8]>>,
+    ) -> Result<()> {
+        if socket_type == SocketType::XSub
+            && let (first, is_alone) = message.first_frame()
+            && let Some(change) = Subscription::from_frame(first)
+        {
+            if is_alone {
+                return self.port.engine.lock().subscribe(change);
+            }
+            self.port.engine.lock().record_subscription(change)?;
+        }
+        self.append_or_write(Target::ByPattern, message)
+    }
+
+    /// Sends to the peer with this routing id.
+    #[inline]
+    pub(super) fn send_to_id(
+        self,
+        id: &[u8],
+        message: Outgoing<'_, impl AsRef<[u8]>>,
+    ) -> Result<()> {
+        // The gate shuts when any peer leaves, so an open one vouches for the last id.
+        let is_same = self
+            .writer
+            .target_id
+            .as_ref()
+            .is_some_and(|last| last.as_ref() == id);
+        if is_same && self.writer.is_streaming && self.port.engine.gate.is_still_open() {
+            let target = self.writer.target;
+            return self.append_or_write(target, message);
+        }
+        let link = self
+            .port
+            .engine
+            .lock()
+            .find_peer(id)
+            .ok_or_else(|| Error::UnknownPeer(id.into()))?;
+        self.writer.target_id = RoutingId::new(id).ok();
+        self.write(Target::Link(link), &message)
+    }
+
+    #[inline]
+    pub(super) fn send_to(
+        self,
+        target: Target,
+        message: Outgoing<'_, impl AsRef<[u8]>>,
+    ) -> Result<()> {
+        match self.writer.target == target {
+            true => self.append_or_write(target, message),
+            false => self.write(target, &message),
+        }
+    }
+
+    #[inline(always)]
+    fn append_or_write(
+        self,
+        target: Target,
+        message: Outgoing<'_, impl AsRef<[u8]>>,
+    ) -> Result<()> {
+        if !(self.writer.is_streaming && self.writer.append(&message)) {
+            return self.write(target, &message);
+        }
+        if self.port.engine.gate.is_still_open() {
+            Ok(())
+        } else {
+            self.flush_behind_shut_gate()
+        }
+    }
+
+    #[cold]
+    fn flush_behind_shut_gate(self) -> Result<()> {
+        self.writer.is_streaming = false;
+        let mut state = self.port.engine.lock();
+        state.flush();
+        if state.refuse_staged() {
+            Err(Error::Closed)
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline(never)]
+    fn write(self, target: Target, message: &Outgoing<'_, impl AsRef<[u8]>>) -> Result<()> {
+        let (writer, engine) = (&mut *self.writer, &self.port.engine);
+        let mut state = engine.lock();
+        state.check_open()?;
+        state.retarget(target);
+        writer.target = target;
+        if message.size() > writer.stage_size() / 2 {
+            drop(state);
+            return message.with_slices(|slices| self.write_large(message.first_frame().0, slices));
+        }
+        let tempo =
+            (!state.is_lane_open()).then(|| writer.pace.classify(Instant::now(), wait::count()));
+        let is_new_stage = !writer.append(message);
+        if is_new_stage {
+            let (appender, drain) = stage::chunk(writer.stage_size() as u32);
+            state.replace_stage(drain);
+            writer.appender = Some(appender);
+            assert!(
+                writer.append(message),
+                "a frame grew while it was being sent"
+            );
+        }
+        let made_call = match tempo {
+            _ if !writer.batches || tempo == Some(Tempo::Lone) => {
+                state.flush();
+                true
+            }
+            Some(tempo) => {
+                if tempo == Tempo::Stream {
+                    state.open_lane(Instant::now());
+                    engine.gate.open();
+                }
+                wait::flush_before_waiting(engine);
+                state.nudge()
+            }
+            None => false,
+        };
+        writer.note_room(&state);
+        drop(state);
+        if made_call || is_new_stage {
+            writer.pace.returning();
+        }
+        Ok(())
+    }
+
+    /// Writes straight from the caller's memory as far as the kernel takes it, and copies the rest.
+    fn write_large(mut self, first_frame: &[u8], mut slices: &mut [IoSlice<'_>]) -> Result<()> {
+        let (engine, target) = (&self.port.engine, self.writer.target);
+        let mut state = engine.lock();
+        state.check_open()?;
+        state.flush();
+        let Some(link) = state.sole_recipient(target, first_frame) else {
+            state.accept_message(target, concatenate(slices));
+            self.writer.note_room(&state);
+            return Ok(());
+        };
+        while state.write_through(link, &mut slices) == Through::Stopped {
+            let is_huge =
+                slices.iter().map(|slice| slice.len()).sum::<usize>() > self.writer.queue_limit;
+            let Some(waiter) = self
+                .waiter
+                .as_mut()
+                .filter(|_| is_huge && state.is_lent(link))
+            else {
+                state.queue_rest(link, concatenate(slices));
+                break;
+            };
+            drop(state);
+            let writable = |wakeup: Option<crate::engine::Wakeup<'_>>| {
+                self.port.check(Goal::Writable(link), wakeup, None)
+            };
+            let outcome = waiter.block(Patience::For(WRITE_THROUGH_PATIENCE), false, writable);
+            state = engine.lock();
+            if let Err(error) = outcome {
+                self.waiter = None;
+                // This send is past the point of failing, so the interrupt is for the next call.
+                if let Error::Interrupted = error {
+                    state.interrupt(self.port.side);
+                }
+            }
+        }
+        self.writer.note_room(&state);
+        Ok(())
+    }
+}
+
+impl Writer {
+    fn note_room(&mut self, state: &State) {
+        self.is_streaming =
+            state.is_lane_open() && matches!(state.has_reached(Goal::Room), Ok(true));
+    }
+}
+
+fn concatenate(slices: &[IoSlice<'_>]) -> Bytes {
+    let mut bytes = Vec::with_capacity(slices.iter().map(|slice| slice.len()).sum());
+    slices
+        .iter()
+        .for_each(|slice| bytes.extend_from_slice(slice));
+    bytes.into()
+}

@@ -1,0 +1,27 @@
+/// A socket's counts, in whole messages.
+///
+/// Each message that a send call accepted is queued, written, `dropped` or `unmatched`. ZMTP has no
+/// acknowledgements, so a written one is still lost if its connection breaks; that is reported as
+/// [`Event::Disconnected`](crate::Event::Disconnected).
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Accepted by send calls.
+    pub sent: u64,
+    /// Returned by receive calls.
+    pub received: u64,
+    /// Never written to a peer that should have had them, because it was full or left. A message
+    /// counts once for each such peer.
+    pub dropped: u64,
+    /// Published when nobody had a matching subscription.
+    pub unmatched: u64,
+    /// Arrived and were never returned: unread at close, no longer subscribed to, a late reply, or
+    /// a request without an envelope.
+    pub discarded: u64,
+    /// Replaced by a newer message under [`Options::conflate`](crate::Options::conflate).
+    pub conflated: u64,
+    /// The bytes waiting to be written.
+    pub queued_bytes: usize,
+    /// The peers that have finished their handshake.
+    pub peers: usize,
+}
