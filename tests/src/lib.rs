@@ -1,0 +1,24 @@
+//! What the test binaries of this package share.
+
+use std::time::{Duration, Instant};
+
+use zmtp_mio::{Event, Monitor};
+
+/// How long a test waits for something that should happen at once, before it fails.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Reads events until `pick` returns something for one.
+#[track_caller]
+pub fn await_event<T>(monitor: &Monitor, mut pick: impl FnMut(&Event) -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    let mut seen = Vec::new();
+    loop {
+        match monitor.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            Ok(event) => match pick(&event) {
+                Some(picked) => return picked,
+                None => seen.push(event.to_string()),
+            },
+            Err(error) => panic!("the event did not come ({error}); saw {seen:#?}"),
+        }
+    }
+}
