@@ -188,7 +188,11 @@ impl Decoder {
             self.size += body.len();
             match cipher {
                 Some(_) => cursor.keep_under_new_header(kind, body),
-                None => cursor.keep(start..body.end),
+                None => {
+                    // Without reserved bits, the frame can be forwarded as it is.
+                    cursor.buffer[start] &= frame::MORE | frame::LONG;
+                    cursor.keep(start..body.end);
+                }
             }
             if kind == Kind::Last {
                 self.end_message(cursor);

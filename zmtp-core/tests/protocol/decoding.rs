@@ -102,6 +102,14 @@ fn odd_frames_that_libzmq_delivers_are_delivered() {
 }
 
 #[test]
+fn reserved_bits_do_not_reach_whoever_forwards_a_message() {
+    let mut side = Side::open(Pull);
+    side.feed(b"\xf9\x01a\xfa\0\0\0\0\0\0\0\x01b");
+    let forwarded = side.messages[0].as_ref().encoded();
+    assert_eq!(forwarded, b"\x01\x01a\x02\0\0\0\0\0\0\0\x01b");
+}
+
+#[test]
 fn useless_commands_are_ignored_even_inside_a_message() {
     for useless in [
         command("WHAT", b"ever"),
