@@ -1,0 +1,81 @@
+//! Errors as the user sees them, with what to do about them.
+
+use std::fmt::Display;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use zmq_ops::{Error, zmtp_mio};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Status {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    /// Finished, but records were rejected, did not parse or were dropped.
+    Incomplete = 3,
+}
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) status: Status,
+    pub(crate) message: String,
+}
+
+impl Failure {
+    pub(crate) fn failed(message: impl Display) -> Self {
+        Self {
+            status: Status::Failed,
+            message: message.to_string(),
+        }
+    }
+
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self {
+            status: Status::Usage,
+            message: message.to_string(),
+        }
+    }
+
+    pub(crate) fn unreadable(path: &Path, why: impl Display) -> Self {
+        Self::failed(format!("cannot read {}: {why}", path.display()))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Options(_) => Self::usage(error),
+            Error::Socket(error) => error.into(),
+            Error::NoSubscribers { .. } => Self::failed(format!(
+                "{error}; check the other side's endpoint and mode, or allow a longer --timeout"
+            )),
+            _ => Self::failed(error),
+        }
+    }
+}
+
+impl From<zmtp_mio::Error> for Failure {
+    fn from(error: zmtp_mio::Error) -> Self {
+        match &error {
+            zmtp_mio::Error::Bind { source, .. } => {
+                let advice = match source.kind() {
+                    ErrorKind::AddrInUse => {
+                        "; choose another, or connect to it with `from` or `to`"
+                    }
+                    ErrorKind::AddrNotAvailable => {
+                        "; bind an address of this machine, or connect with `from` or `to`"
+                    }
+                    ErrorKind::PermissionDenied => {
+                        "; choose a port from 1024 up, or a path that you may write"
+                    }
+                    _ => "",
+                };
+                Self::failed(format!("{error}: {source}{advice}"))
+            }
+            zmtp_mio::Error::Endpoint(_)
+            | zmtp_mio::Error::PrefixTooLong
+            | zmtp_mio::Error::Login(_) => Self::usage(error),
+            _ => Self::failed(error),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The security flags, and `keygen`.
+
+use std::path::{Path, PathBuf};
+
+use clap::{ArgGroup, Args, ValueHint};
+use zmq_ops::config::read_passwords;
+use zmq_ops::zmtp_mio::keys::{self, KeyFileError};
+use zmq_ops::zmtp_mio::{Admit, Login, Options, Security};
+
+use crate::failure::Failure;
+
+const PASSWORD_VARIABLE: &str = "ZMQ_OPS_PASSWORD";
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Security")]
+#[command(group(ArgGroup::new("curve_role").args(["curve_server", "curve_allow"]).requires("curve_key")))]
+#[command(group(ArgGroup::new("mechanism").args(["curve_key", "plain_user", "plain_passwords"])))]
+pub(crate) struct SecurityArgs {
+    /// Encrypt with CURVE, with the secret key in this file (NAME.key_secret, from `keygen`)
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "curve_role")]
+    curve_key: Option<PathBuf>,
+    /// Be the client of the server whose public key is in this file
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    curve_server: Option<PathBuf>,
+    /// Be the server, for the public keys in this file or folder, or for `any` client
+    #[arg(long, value_name = "PATH|any", value_hint = ValueHint::AnyPath)]
+    curve_allow: Option<PathBuf>,
+    /// Be a PLAIN client, with the password in ZMQ_OPS_PASSWORD. PLAIN does not encrypt
+    #[arg(long, value_name = "NAME")]
+    plain_user: Option<String>,
+    /// Be a PLAIN server, for the user=password lines of this file
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    plain_passwords: Option<PathBuf>,
+}
+
+impl SecurityArgs {
+    pub(crate) fn options(&self) -> Result<Options, Failure> {
+        let security = match (
+            &self.curve_key,
+            &self.curve_server,
+            &self.curve_allow,
+            &self.plain_user,
+            &self.plain_passwords,
+        ) {
+            (None, None, None, None, None) => Security::default(),
+            (Some(ours), Some(theirs), None, None, None) => {
+                Security::curve_client(keys::read_secret(ours)?, keys::read_public(theirs)?)
+            }
+            (Some(ours), None, Some(allowed), None, None) => {
+                Security::curve_server(keys::read_secret(ours)?, admit(allowed)?)
+            }
+            (None, None, None, Some(user), None) => Security::plain_client(login(user)?),
+            (None, None, None, None, Some(path)) => {
+                let logins = read_passwords(crate::open(path)?)
+                    .map_err(|error| Failure::unreadable(path, error))?;
+                Security::plain_server(Admit::logins(logins))
+            }
+            _ => {
+                return Err(Failure::usage(
+                    "the CURVE flags and the PLAIN flags do not go together",
+                ));
+            }
+        };
+        Ok(Options::new().security(security))
+    }
+}
+
+fn admit(allowed: &Path) -> Result<Admit, KeyFileError> {
+    Ok(match allowed.as_os_str() == "any" {
+        true => Admit::any(),
+        false if allowed.is_dir() => Admit::keys(keys::read_folder(allowed)?),
+        false => Admit::keys([keys::read_public(allowed)?]),
+    })
+}
+
+fn login(user: &str) -> Result<Login, Failure> {
+    let password = std::env::var_os(PASSWORD_VARIABLE).ok_or_else(|| {
+        Failure::usage(format!(
+            "--plain-user needs the password in the variable {PASSWORD_VARIABLE}"
+        ))
+    })?;
+    Login::new(user, password.as_encoded_bytes()).map_err(Failure::usage)
+}
+
+pub(crate) fn keygen(name: &Path) -> Result<(), Failure> {
+    let key = keys::generate().map_err(Failure::failed)?;
+    let [public, secret] = keys::write_pair(name, &key)
+        .map_err(|error| Failure::failed(format!("no key was written: {error}")))?;
+    tracing::info!(
+        "wrote {}, to give to your peers, and {}, to keep secret",
+        public.display(),
+        secret.display()
+    );
+    Ok(())
+}
+
+impl From<KeyFileError> for Failure {
+    fn from(error: KeyFileError) -> Self {
+        Self::unreadable(&error.path, error.fault)
+    }
+}

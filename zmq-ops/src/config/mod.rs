@@ -1,0 +1,100 @@
+//! Reads the ZeroMQ parts of an nsyslog configuration or a rekuiper rule, and password files.
+//!
+//! ```
+//! use zmq_ops::config::Config;
+//!
+//! let rule = r#"{"actions": [{"zmq": {"server": "tcp://127.0.0.1:*", "mode": "bind"}}]}"#;
+//! let Config::Rekuiper(actions) = Config::read(rule.as_bytes())? else { unreachable!() };
+//! for action in actions {
+//!     println!("serving at {}", action.open()?.endpoints()[0]);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod entry;
+mod nsyslog;
+mod passwords;
+mod rekuiper;
+
+use std::io::{self, Read};
+
+use serde_json::Value;
+
+use crate::{Builder, SinkSettings, SourceSettings};
+pub use passwords::read_passwords;
+
+const MAX_FILE: u64 = 16 << 20;
+
+/// What a configuration asks for, not yet opened.
+#[derive(Debug)]
+pub enum Config {
+    /// A source for each `zmq` input; see [`write_from_all`](crate::write_from_all).
+    Nsyslog(Vec<Builder<SourceSettings>>),
+    /// A sink for each `zmq` action; see [`send_to_all`](crate::send_to_all).
+    Rekuiper(Vec<Builder<SinkSettings>>),
+}
+
+/// Why a configuration was refused.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// It could not be read.
+    #[error(transparent)]
+    Read(#[from] io::Error),
+    /// It is not JSON.
+    #[error("not JSON: {0}")]
+    Syntax(#[from] serde_json::Error),
+    /// It is not, as a whole, a configuration with anything to run.
+    #[error("{0}")]
+    Unusable(&'static str),
+    /// A key is unknown, or has a value that cannot be used.
+    #[error("{path}: {reason}")]
+    Key {
+        /// Such as `actions[0].zmq.mode`, or `line 3` of a password file.
+        path: String,
+        /// What is wrong with it.
+        reason: String,
+    },
+}
+
+impl Config {
+    /// Reads JSON of up to 16 MiB, in UTF-8 or in UTF-16 with a byte-order mark. Settings that
+    /// have no effect here are noted through `tracing`.
+    pub fn read(reader: impl Read) -> Result<Self, ConfigError> {
+        let root: Value = serde_json::from_slice(&read_text(reader)?)?;
+        let (config, if_empty) = match (&root["inputs"], &root["actions"]) {
+            (Value::Object(inputs), Value::Null) => (
+                Self::Nsyslog(nsyslog::sources(&root, inputs)?),
+                "no entry of `inputs` has the type `zmq`",
+            ),
+            (Value::Null, Value::Array(actions)) => (
+                Self::Rekuiper(rekuiper::sinks(&root, actions)?),
+                "`actions` has no `zmq` entry",
+            ),
+            _ => {
+                return Err(ConfigError::Unusable(
+                    "expected an object with either `inputs` (an object, as in nsyslog) or `actions` (an array, as in a rekuiper rule)",
+                ));
+            }
+        };
+        match &config {
+            Self::Nsyslog(sources) if !sources.is_empty() => Ok(config),
+            Self::Rekuiper(sinks) if !sinks.is_empty() => Ok(config),
+            _ => Err(ConfigError::Unusable(if_empty)),
+        }
+    }
+}
+
+fn read_text(reader: impl Read) -> Result<Vec<u8>, ConfigError> {
+    let mut text = Vec::new();
+    if crate::input::decode(reader)
+        .take(MAX_FILE + 1)
+        .read_to_end(&mut text)? as u64
+        > MAX_FILE
+    {
+        return Err(ConfigError::Unusable(
+            "it is longer than 16 MiB, so it is not a configuration",
+        ));
+    }
+    Ok(text)
+}

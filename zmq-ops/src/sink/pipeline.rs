@@ -1,0 +1,136 @@
+//! The way of a record through a sink: address, select, batch, encode, send.
+
+use std::time::Instant;
+
+use super::batch::{Batch, Batches};
+use super::encoder::{Addresser, Encoder};
+use super::outlet::Outlet;
+use super::{Encoding, Select, blob};
+use crate::input::{Content, Fault};
+use crate::json::{Json, Scanner};
+use crate::{Error, MAX_RECORD, Progress};
+
+#[derive(Debug)]
+pub(super) struct Pipeline {
+    pub(super) addresser: Addresser,
+    pub(super) select: Option<Select>,
+    pub(super) omit_empty: bool,
+    pub(super) batches: Option<Batches>,
+    pub(super) encoder: Encoder,
+    pub(super) outlet: Outlet,
+    pub(super) progress: Progress,
+    pub(super) scanner: Option<Box<Scanner>>,
+    pub(super) selected: Vec<u8>,
+}
+
+impl Pipeline {
+    /// Sends one record, and counts it as sent or as rejected.
+    #[inline]
+    pub(super) fn accept(&mut self, record: Content<'_>) -> Result<(), Error> {
+        let result = match record {
+            Content::Json(event) => self.event(event),
+            Content::Bytes(bytes) => self.bytes(bytes),
+        };
+        self.progress.add(
+            result.is_ok().into(),
+            matches!(result, Err(Error::Rejected(_))).into(),
+        );
+        result
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        if bytes.len() > MAX_RECORD {
+            return Err(Error::rejected(Fault::TooLong));
+        }
+        let is_raw = self.encoder.encoding == Encoding::Raw;
+        if !is_raw || self.addresser.needs_fields() {
+            let mut scanner = self.scanner.take().unwrap_or_default();
+            let result = match scanner.whole(bytes) {
+                Ok(event) if is_raw => self.addresser.address(event),
+                Ok(event) => self.event(event),
+                Err(error) => Err(Error::rejected(error)),
+            };
+            self.scanner = Some(scanner);
+            if !is_raw || result.is_err() {
+                return result;
+            }
+        }
+        self.encoder
+            .send_bytes(&self.addresser.heads, bytes, &mut self.outlet)
+    }
+
+    #[inline]
+    fn event(&mut self, event: Json<'_>) -> Result<(), Error> {
+        if self.encoder.encoding == Encoding::Blob {
+            return self
+                .outlet
+                .send(&blob::frames(event, &mut self.encoder.buffer)?);
+        }
+        let data = self
+            .select
+            .as_ref()
+            .map_or(event, |select| select.apply(event, &mut self.selected));
+        if self.omit_empty && matches!(data.text, "{}" | "[]" | "null") {
+            return Ok(());
+        }
+        self.addresser.address(event)?;
+        let Some(batches) = &mut self.batches else {
+            return self
+                .encoder
+                .send(&self.addresser.heads, data, &mut self.outlet);
+        };
+        match batches.add(&self.addresser.heads, data) {
+            Some(full) => self.send_batch(full),
+            None if batches.is_overfull() => self.send_batches(),
+            None => Ok(()),
+        }
+    }
+
+    fn send_batch(&mut self, mut batch: Batch) -> Result<(), Error> {
+        let (heads, array) = batch.finish();
+        match self.encoder.send(heads, array, &mut self.outlet) {
+            Err(Error::Rejected(why)) => {
+                tracing::warn!("a batch of {} event(s) is rejected: {why}", batch.events);
+                self.progress.add(0, batch.events);
+            }
+            other => other?,
+        }
+        if let Some(batches) = &mut self.batches {
+            batches.recycle(batch);
+        }
+        Ok(())
+    }
+
+    pub(super) fn send_batches(&mut self) -> Result<(), Error> {
+        let open = self
+            .batches
+            .as_mut()
+            .map(Batches::take_all)
+            .unwrap_or_default();
+        open.into_iter()
+            .try_for_each(|batch| self.send_batch(batch))
+    }
+
+    /// When [`Self::tick`] next has something to do.
+    pub(super) fn due(&self) -> Option<Instant> {
+        self.batches
+            .as_ref()
+            .and_then(Batches::due)
+            .into_iter()
+            .chain(self.outlet.due())
+            .min()
+    }
+
+    /// Does what has come due.
+    pub(super) fn tick(&mut self) -> Result<(), Error> {
+        if self
+            .batches
+            .as_ref()
+            .and_then(Batches::due)
+            .is_some_and(|due| due <= Instant::now())
+        {
+            self.send_batches()?;
+        }
+        self.outlet.resend_if_subscribed()
+    }
+}

@@ -1,0 +1,101 @@
+//! A pipeline behind a lock, with a thread that does what comes due while the caller is elsewhere.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use super::pipeline::Pipeline;
+use crate::Error;
+use crate::stop::lock;
+
+#[derive(Debug)]
+pub(super) struct Shared {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Debug)]
+struct State {
+    /// `None` once the sink is closed.
+    pipeline: Option<Pipeline>,
+    /// When the timer will next wake by itself.
+    alarm: Option<Instant>,
+    /// What the timer ran into, for the next caller.
+    failure: Option<Error>,
+}
+
+/// The pipeline, locked. Giving it back wakes the timer if something is now due sooner.
+pub(super) struct Locked<'a> {
+    state: MutexGuard<'a, State>,
+    changed: &'a Condvar,
+}
+
+impl Shared {
+    pub(super) fn new(pipeline: Pipeline) -> Self {
+        Self {
+            state: Mutex::new(State {
+                pipeline: Some(pipeline),
+                alarm: None,
+                failure: None,
+            }),
+            changed: Condvar::new(),
+        }
+    }
+
+    pub(super) fn lock(&self) -> Locked<'_> {
+        Locked {
+            state: lock(&self.state),
+            changed: &self.changed,
+        }
+    }
+
+    /// Takes the pipeline for good, which ends the timer.
+    pub(super) fn take(&self) -> Option<Pipeline> {
+        let pipeline = lock(&self.state).pipeline.take();
+        self.changed.notify_one();
+        pipeline
+    }
+
+    pub(super) fn run_timer(&self) {
+        let mut state = lock(&self.state);
+        while let Some(pipeline) = &mut state.pipeline {
+            let failure = pipeline.tick().err();
+            state.alarm = pipeline.due();
+            state.failure = state.failure.take().or(failure);
+            state = match state
+                .alarm
+                .map(|at| at.saturating_duration_since(Instant::now()))
+            {
+                Some(time) => {
+                    self.changed
+                        .wait_timeout(state, time)
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .0
+                }
+                None => self
+                    .changed
+                    .wait(state)
+                    .unwrap_or_else(PoisonError::into_inner),
+            };
+        }
+    }
+}
+
+impl Locked<'_> {
+    pub(super) fn pipeline(&mut self) -> Result<&mut Pipeline, Error> {
+        match self.state.failure.take() {
+            Some(failure) => Err(failure),
+            None => self.state.pipeline.as_mut().ok_or(Error::Stopped),
+        }
+    }
+}
+
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        if let Some(due) = self.state.pipeline.as_ref().and_then(Pipeline::due)
+            && self.state.alarm.is_none_or(|alarm| due < alarm)
+        {
+            self.state.alarm = Some(due);
+            self.changed.notify_one();
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The readers: from one payload to its events.
+
+use super::{Events, syslog};
+use crate::BoxError;
+use crate::json::{BOM, JsonError, Scanner, skip_space, write};
+
+/// Turns one payload into events. Any closure of the right shape is a parser.
+///
+/// ```
+/// use zmq_ops::{BoxError, Events, Source};
+///
+/// let pairs = |payload: &[u8], events: &mut Events| -> Result<(), BoxError> {
+///     let (key, value) = str::from_utf8(payload)?.split_once('=').ok_or("no `=`")?;
+///     Ok(events.push(&[key, value])?)
+/// };
+/// let source = Source::bind("tcp://127.0.0.1:*").parser(pairs).open()?;
+/// # Ok::<(), zmq_ops::Error>(())
+/// ```
+pub trait Parser: Send {
+    /// Adds the events of `payload`. An error takes them all back and rejects the whole payload;
+    /// [`Events::reject`] rejects only a part.
+    fn parse(&mut self, payload: &[u8], events: &mut Events) -> Result<(), BoxError>;
+}
+
+impl<F: FnMut(&[u8], &mut Events) -> Result<(), BoxError> + Send> Parser for F {
+    fn parse(&mut self, payload: &[u8], events: &mut Events) -> Result<(), BoxError> {
+        self(payload, events)
+    }
+}
+
+/// The built-in parsers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// `{"message":"<base64>"}` for each message, with `"topic"` and `"extra"` for further frames.
+    Blob,
+    /// The payload's bytes.
+    Raw,
+    /// `{"line":"…"}` for each line.
+    Lines,
+    /// Each JSON value, and each element of a top-level array.
+    Json,
+    /// Each line's JSON value. A bad line costs only that line.
+    Ndjson,
+    /// RFC 3164 and RFC 5424, with Tenzir's field names.
+    Syslog,
+}
+
+impl Parser for Format {
+    #[inline]
+    fn parse(&mut self, payload: &[u8], events: &mut Events) -> Result<(), BoxError> {
+        match self {
+            Self::Blob => blob(None, payload, [].into_iter(), events),
+            Self::Raw => events.add(payload),
+            Self::Lines => lines(payload).for_each(|line| text_line(line, events)),
+            Self::Json => {
+                events.with_scanner(|scanner, events| json(unmarked(payload), scanner, events))?
+            }
+            Self::Ndjson => events.with_scanner(|scanner, events| ndjson(payload, scanner, events)),
+            Self::Syslog => syslog::parse(lines(payload), events),
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn unmarked(payload: &[u8]) -> &[u8] {
+    payload.strip_prefix(BOM).unwrap_or(payload)
+}
+
+/// The lines of `payload`, without their LF or CRLF.
+fn lines(payload: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut rest = unmarked(payload);
+    std::iter::from_fn(move || {
+        if rest.is_empty() {
+            return None;
+        }
+        let line;
+        (line, rest) = memchr::memchr(b'\n', rest)
+            .map_or((rest, &[][..]), |at| (&rest[..at], &rest[at + 1..]));
+        Some(line.strip_suffix(b"\r").unwrap_or(line))
+    })
+}
+
+pub(super) fn blob<'a>(
+    topic: Option<&[u8]>,
+    payload: &[u8],
+    extra: impl Iterator<Item = &'a [u8]>,
+    events: &mut Events,
+) {
+    events.add_with(|out| {
+        out.extend_from_slice(br#"{"message":"#);
+        write::base64(out, payload);
+        if let Some(topic) = topic {
+            write::topic(out, topic);
+        }
+        let mut any = false;
+        for frame in extra {
+            out.extend_from_slice(if any { b"," } else { br#","extra":["# });
+            write::base64(out, frame);
+            any = true;
+        }
+        out.extend_from_slice(if any { b"]}" } else { b"}" });
+    });
+}
+
+fn text_line(line: &[u8], events: &mut Events) {
+    match simdutf8::basic::from_utf8(line) {
+        Ok(text) => events.add_with(|out| {
+            out.extend_from_slice(br#"{"line":"#);
+            write::string(out, text);
+            out.push(b'}');
+        }),
+        Err(_) => events.reject(line, JsonError::Utf8),
+    }
+}
+
+fn ndjson(payload: &[u8], scanner: &mut Scanner, events: &mut Events) {
+    for line in lines(payload).filter(|line| skip_space(line, 0) < line.len()) {
+        match scanner.whole(line) {
+            Ok(json) => events.add(json.text.as_bytes()),
+            Err(error) => events.reject(line, error),
+        }
+    }
+}
+
+fn json(payload: &[u8], scanner: &mut Scanner, events: &mut Events) -> Result<(), JsonError> {
+    // Adds the value at `at`, and returns where the next token starts.
+    let mut value = |at: usize| {
+        let (json, length) = scanner.first(&payload[at..])?;
+        events.add(json.text.as_bytes());
+        Ok::<_, JsonError>((at + length, skip_space(payload, at + length)))
+    };
+    let mut at = skip_space(payload, 0);
+    while let Some(&first) = payload.get(at) {
+        if first != b'[' {
+            let end;
+            (end, at) = value(at)?;
+            // `2025-03` is not two numbers.
+            if first != b'{' && at == end && at < payload.len() {
+                return Err(JsonError::Expected("nothing after the value"));
+            }
+            continue;
+        }
+        at = skip_space(payload, at + 1);
+        if payload.get(at) != Some(&b']') {
+            at = value(at)?.1;
+            while payload.get(at) == Some(&b',') {
+                at = value(skip_space(payload, at + 1))?.1;
+            }
+        }
+        match payload.get(at) {
+            Some(b']') => at = skip_space(payload, at + 1),
+            Some(_) => return Err(JsonError::Expected("`,` or `]`")),
+            None => return Err(JsonError::Cut),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! When a source ends by itself. Sources that run together share one count and one timeout.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use crate::{Error, Stop};
+
+#[derive(Debug)]
+pub(super) struct Quota {
+    events_left: Option<AtomicU64>,
+    timeout: Option<Duration>,
+    messages: AtomicU64,
+    pub(super) ended: Stop,
+}
+
+/// When a source ran out of messages, and how many all the sources had seen by then.
+pub(super) type Lull = Option<(Instant, u64)>;
+
+impl Quota {
+    pub(super) fn new(count: Option<u64>, timeout: Option<Duration>) -> Self {
+        let ended = Stop::new();
+        if count == Some(0) {
+            ended.stop();
+        }
+        Self {
+            events_left: count.map(AtomicU64::new),
+            timeout,
+            messages: AtomicU64::new(0),
+            ended,
+        }
+    }
+
+    /// Notes a message, and returns how many of its events may be given out.
+    #[inline]
+    pub(super) fn grant(&self, events: usize) -> usize {
+        if self.timeout.is_some() {
+            self.messages.fetch_add(1, Relaxed);
+        }
+        let Some(left) = &self.events_left else {
+            return events;
+        };
+        let take = |left: u64| Some(left.saturating_sub(events as u64));
+        let (Ok(before) | Err(before)) = left.fetch_update(Relaxed, Relaxed, take);
+        if before <= events as u64 {
+            self.ended.stop();
+        }
+        before.min(events as u64) as usize
+    }
+
+    /// How much longer to wait for a message. When the time is up it ends the sources.
+    pub(super) fn patience(&self, lull: &mut Lull) -> Result<Duration, Error> {
+        let Some(timeout) = self.timeout else {
+            return Ok(Duration::MAX);
+        };
+        let messages = self.messages.load(Relaxed);
+        lull.take_if(|(_, seen)| *seen != messages);
+        let left = timeout.saturating_sub(
+            lull.get_or_insert_with(|| (Instant::now(), messages))
+                .0
+                .elapsed(),
+        );
+        if left.is_zero() {
+            self.ended.stop();
+            if let Some(missing @ 1..) = self.events_left.as_ref().map(|left| left.load(Relaxed)) {
+                return Err(Error::TooFewEvents {
+                    missing,
+                    waited: timeout,
+                });
+            }
+        }
+        Ok(left)
+    }
+}

@@ -1,0 +1,212 @@
+//! Runs a compiled template on one event.
+
+use smallvec::SmallVec;
+
+use super::compile::{Block, Expr, Head, Node, Quoting};
+use super::functions::{Function, Kind, Outcome, fits};
+use super::value::Value;
+use super::{RenderError, Template};
+use crate::json::{Json, Scanner, view, write};
+
+/// Loops may turn this often, and once more for each byte of the event.
+const FREE_TURNS: usize = 1_000_000;
+
+pub(super) fn run(
+    template: &Template,
+    event: Json<'_>,
+    as_json: bool,
+    out: &mut Vec<u8>,
+) -> Result<(), RenderError> {
+    let root = Value::from(event);
+    let mut run = Run {
+        root: &root,
+        variables: vec![Value::Null; template.variables],
+        missing: template.missing,
+        quoting: as_json.then_some(Quoting::Outside),
+        turns_left: FREE_TURNS + event.text.len(),
+        out,
+    };
+    run.nodes(&template.nodes, &root)
+        .map(drop)
+        .map_err(RenderError)
+}
+
+struct Run<'a, 'r> {
+    root: &'r Value<'a>,
+    variables: Vec<Value<'a>>,
+    missing: &'static str,
+    /// Where the output stands, if it is JSON.
+    quoting: Option<Quoting>,
+    turns_left: usize,
+    out: &'r mut Vec<u8>,
+}
+
+#[derive(PartialEq, Eq)]
+enum Flow {
+    Next,
+    Break,
+    Continue,
+}
+
+impl<'a> Run<'a, '_> {
+    fn nodes(&mut self, nodes: &'a [Node], dot: &Value<'a>) -> Result<Flow, String> {
+        for node in nodes {
+            let flow = match node {
+                Node::Text { text, leaves } => {
+                    self.out.extend_from_slice(text.as_bytes());
+                    self.quoting = self.quoting.map(|start| leaves[start as usize]);
+                    continue;
+                }
+                Node::Print(expr) => {
+                    let value = self.evaluate(expr, dot)?;
+                    self.print(&value)?;
+                    continue;
+                }
+                Node::Set(head) => self.head(head, dot).map(|_| Flow::Next)?,
+                Node::If(block) | Node::With(block) => match self.head(&block.head, dot)? {
+                    value if !value.is_true() => self.nodes(&block.otherwise, dot)?,
+                    value if matches!(node, Node::With(_)) => self.nodes(&block.body, &value)?,
+                    _ => self.nodes(&block.body, dot)?,
+                },
+                Node::Range(block) => self.range(block, dot)?,
+                Node::Break => Flow::Break,
+                Node::Continue => Flow::Continue,
+            };
+            if flow != Flow::Next {
+                return Ok(flow);
+            }
+        }
+        fits(self.out.len())?;
+        Ok(Flow::Next)
+    }
+
+    fn head(&mut self, head: &'a Head, dot: &Value<'a>) -> Outcome<'a> {
+        let value = self.evaluate(&head.value, dot)?;
+        if let Some(&slot) = head.slots.last() {
+            self.variables[slot] = value.clone();
+        }
+        Ok(value)
+    }
+
+    fn range(&mut self, block: &'a Block, dot: &Value<'a>) -> Result<Flow, String> {
+        let numbered = |at: usize| match block.head.slots.len() {
+            2 => Value::number(at),
+            _ => Value::Null,
+        };
+        let turned = match self.head(&block.head, dot)? {
+            Value::Missing(_) | Value::Null => false,
+            Value::Nested(array) if array.is_array() => self.turns(
+                block,
+                array
+                    .elements()
+                    .enumerate()
+                    .map(|(at, e)| (numbered(at), e.into())),
+            )?,
+            Value::Nested(object) => {
+                // Go visits a map in the order of its keys.
+                let mut members: Vec<_> = object
+                    .members()
+                    .map(|(k, v)| (view::unescape(k), v))
+                    .collect();
+                members.sort_by(|a, b| a.0.cmp(&b.0));
+                self.turns(
+                    block,
+                    members.into_iter().map(|(k, v)| (Value::Text(k), v.into())),
+                )?
+            }
+            other => match (&other, other.printed().parse()) {
+                (Value::Number(_), Ok(n)) => {
+                    self.turns(block, (0..n).map(|at| (numbered(at), Value::number(at))))?
+                }
+                _ => return Err(format!("cannot range over {}", other.describe())),
+            },
+        };
+        if turned {
+            Ok(Flow::Next)
+        } else {
+            self.nodes(&block.otherwise, dot)
+        }
+    }
+
+    /// Returns whether there was anything to loop over.
+    fn turns(
+        &mut self,
+        block: &'a Block,
+        items: impl Iterator<Item = (Value<'a>, Value<'a>)>,
+    ) -> Result<bool, String> {
+        let mut turned = false;
+        for (key, item) in items {
+            turned = true;
+            self.turns_left = self
+                .turns_left
+                .checked_sub(1)
+                .ok_or("`range` has too many turns")?;
+            match block.head.slots[..] {
+                [slot] => self.variables[slot] = item.clone(),
+                [key_slot, slot] => {
+                    (self.variables[key_slot], self.variables[slot]) = (key, item.clone())
+                }
+                _ => {}
+            }
+            if self.nodes(&block.body, &item)? == Flow::Break {
+                break;
+            }
+            fits(self.out.len())?;
+        }
+        Ok(turned)
+    }
+
+    fn evaluate(&self, expr: &'a Expr, dot: &Value<'a>) -> Outcome<'a> {
+        Ok(match expr {
+            Expr::Dot => dot.clone(),
+            Expr::Root => self.root.clone(),
+            Expr::Variable(slot) => self.variables[*slot].clone(),
+            Expr::Constant(value) => value.lend(),
+            Expr::Field(base, name) if matches!(**base, Expr::Dot) => dot.field(name.into()),
+            Expr::Field(base, name) => self.evaluate(base, dot)?.field(name.into()),
+            Expr::Call(function, args) => self.call(function, args, dot)?,
+        })
+    }
+
+    fn call(&self, function: &Function, args: &'a [Expr], dot: &Value<'a>) -> Outcome<'a> {
+        let mut values = SmallVec::<[Value<'a>; 3]>::new();
+        for arg in args {
+            let value = self.evaluate(arg, dot)?;
+            fits(value.printed().len())?;
+            match (function.kind, &value) {
+                (Kind::StopAt(truth), _) if value.is_true() == truth => return Ok(value),
+                (Kind::Data(_), Value::Missing(_)) => return Ok(value),
+                _ => values.push(value),
+            }
+        }
+        match function.kind {
+            Kind::StopAt(_) => Ok(values.pop().unwrap_or(Value::Null)),
+            Kind::Logic(body) | Kind::Data(body) => {
+                body(&values).map_err(|reason| format!("{}: {reason}", function.name))
+            }
+        }
+    }
+
+    fn print(&mut self, value: &Value<'_>) -> Result<(), String> {
+        value.warn_if_missing();
+        let text = match (value, self.quoting) {
+            (Value::Missing(_), Some(Quoting::Outside)) => "null",
+            (Value::Missing(_), _) => self.missing,
+            _ => value.printed(),
+        };
+        match (self.quoting, value) {
+            (Some(Quoting::Inside), _) => write::escaped(self.out, text),
+            (Some(Quoting::AfterBackslash), _) => {
+                return Err("an action follows a backslash, where it cannot be escaped".into());
+            }
+            (Some(Quoting::Outside), Value::Text(_)) => {
+                match Scanner::default().whole(text.as_bytes()) {
+                    Ok(json) => self.out.extend_from_slice(json.text.as_bytes()),
+                    Err(_) => write::string(self.out, text),
+                }
+            }
+            _ => self.out.extend_from_slice(text.as_bytes()),
+        }
+        fits(self.out.len())
+    }
+}

@@ -1,0 +1,105 @@
+//! Input as people save it.
+
+use crate::harness::*;
+
+const CLEAN: &[&[&str]] = &[&[r#"{"a":1,"s":"é x"}"#], &[r#"{"a":[{"b":2}]}"#]];
+const NDJSON: &str = "{\"a\":1,\"s\":\"é x\"}\n{\"a\":[{\"b\":2}]}\n";
+const INDENTED: &str =
+    "{\n  \"a\": 1,\n  \"s\": \"é x\"\n}\n{\n  \"a\": [\n    {\n      \"b\": 2\n    }\n  ]\n}\n";
+
+#[test]
+fn every_way_of_saving_gives_the_same_messages() {
+    let scratch = Scratch::new();
+    let files: [Vec<u8>; 10] = [
+        NDJSON.into(),
+        INDENTED.into(),
+        NDJSON.trim_end().into(),
+        NDJSON.replace('\n', "\r\n\r\n").into(),
+        INDENTED.replace('\n', "\r").into(),
+        format!("\u{feff}{NDJSON}").into(),
+        NDJSON.replace("\n{", "\n\u{feff}{").into(),
+        utf16(&INDENTED.replace('\n', "\r\n")),
+        format!("[{}]", NDJSON.replacen('\n', ",", 1).trim_end()).into(),
+        format!("[\n{}]\n", INDENTED.replace("}\n{", "},\n{")).into(),
+    ];
+    for contents in files {
+        sends(
+            &["--input", &scratch.file("events.json", &contents)],
+            "",
+            CLEAN,
+        )
+        .ends(0);
+        sends(&[], contents, CLEAN).ends(0);
+    }
+}
+
+#[test]
+fn a_cut_line_does_not_swallow_the_next() {
+    for cut in [
+        "{\"a\":",
+        "{\"a\":\"x",
+        "{\"a\":[1,",
+        "{",
+        "not json",
+        "404 not found",
+    ] {
+        let input = NDJSON.replacen('\n', &format!("\r\n{cut}\r\n"), 1);
+        sends(&[], input, CLEAN)
+            .ends(3)
+            .said("line 2: record rejected")
+            .said("1 rejected");
+    }
+}
+
+#[test]
+fn the_parts_of_a_bad_indented_record_are_not_sent() {
+    let input = INDENTED.replace("\"a\": [", "\"a\": x[") + NDJSON;
+    sends(&[], input, &[CLEAN[0], CLEAN[0], CLEAN[1]])
+        .ends(3)
+        .said("line 5: record rejected")
+        .said("lines 6 to 11: skipped");
+}
+
+#[test]
+fn a_bad_element_costs_only_itself() {
+    for input in [
+        "[{\"a\":1},{\"a\":x,\"b\":[{},\"]\"]},{\"a\":3}]",
+        "[\n  {\"a\":1},\n  {\"a\":\"x\n  {\"a\":3}\n]\n",
+    ] {
+        sends(&[], input, &[&[r#"{"a":1}"#], &[r#"{"a":3}"#]])
+            .ends(3)
+            .said("1 rejected");
+    }
+}
+
+#[test]
+fn a_cut_array_is_reported() {
+    sends(&[], "[{},\n{}", &[&["{}"], &["{}"]])
+        .ends(3)
+        .said("line 2: record rejected: expected `]`");
+}
+
+#[test]
+fn bytes_that_are_not_utf8_are_named() {
+    sends(&[], b"{\"a\":\"caf\xe9\"}\n{}", &[&["{}"]])
+        .ends(3)
+        .said("line 1: record rejected: the text is not UTF-8");
+}
+
+#[test]
+fn nesting_has_a_stated_limit() {
+    let nested = |depth| "{\"a\":".repeat(depth) + "1" + &"}".repeat(depth);
+    let input = format!("{}\n{}\n", nested(513), nested(512));
+    sends(&[], input, &[&[&nested(512)]])
+        .ends(3)
+        .said("line 1: record rejected: nested more than 512 levels");
+}
+
+#[test]
+fn a_line_beyond_the_limit_on_size_costs_only_itself() {
+    let (mut serve, peer) = publisher(&["--encoding", "raw"]);
+    let mebibyte = vec![b'x'; 1 << 20];
+    (0..257).for_each(|_| serve.write(&mebibyte));
+    serve.says("line 1: record rejected: the record is longer than 256 MiB");
+    delivers(serve, &peer, "x\nnext", &[&["next"]]).ends(3);
+}
