@@ -8,7 +8,7 @@ use bytes::Bytes;
 use crate::wire::frame::{self, Kind};
 
 /// The most encoded bytes that a [`Message`] holds without an allocation.
-const INLINE: usize = 110;
+const INLINE: usize = 112;
 
 /// A borrowed message of one or more frames. `message[0]` is the first frame.
 #[derive(Clone, Copy)]
@@ -77,7 +77,7 @@ pub struct Message(Storage);
 
 #[derive(Clone)]
 enum Storage {
-    Inline { len: u8, bytes: [u8; INLINE] },
+    Inline { len: usize, bytes: [u8; INLINE] },
     Shared(Bytes),
 }
 
@@ -92,6 +92,22 @@ impl Message {
         (kind == Kind::Last && rest.is_empty()).then(|| Self(Storage::Shared(encoded)))
     }
 
+    /// Copies the message at the start of encoded frames if there is a quick way to, and returns its
+    /// encoded length. That takes a message small enough to be inline, and some bytes after it.
+    #[inline(always)]
+    pub fn copy_small(input: &[u8]) -> Option<(Self, usize)> {
+        // A copy of a fixed size needs no call, and goes straight to where the message ends up.
+        let window = input.first_chunk()?;
+        let len = MessageRef::split(window)?.0.encoded.len();
+        Some((
+            Self(Storage::Inline {
+                len,
+                bytes: *window,
+            }),
+            len,
+        ))
+    }
+
     /// Borrows the message.
     #[inline]
     pub fn as_ref(&self) -> MessageRef<'_> {
@@ -102,7 +118,10 @@ impl Message {
     /// The frame at `index`; see [`MessageRef::get`].
     #[inline]
     pub fn get(&self, index: usize) -> Option<&[u8]> {
-        self.iter().nth(index)
+        match index {
+            0 => self.iter().next(),
+            _ => self.iter().nth(index),
+        }
     }
 
     /// The number of frames.
@@ -124,7 +143,7 @@ impl Message {
     #[inline]
     fn encoded(&self) -> &[u8] {
         match &self.0 {
-            Storage::Inline { len, bytes } => &bytes[..usize::from(*len)],
+            Storage::Inline { len, bytes } => &bytes[..*len],
             Storage::Shared(bytes) => bytes,
         }
     }
@@ -139,10 +158,7 @@ impl From<MessageRef<'_>> for Message {
         }
         let mut bytes = [0; INLINE];
         bytes[..len].copy_from_slice(message.encoded);
-        Self(Storage::Inline {
-            len: len as u8,
-            bytes,
-        })
+        Self(Storage::Inline { len, bytes })
     }
 }
 

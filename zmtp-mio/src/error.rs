@@ -16,6 +16,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What goes wrong with one connection is not an error but an [`Event`](crate::Event).
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+// With a one-byte tag, a `Result<Message>` is moved in misaligned pieces at a third of the speed.
+#[repr(u64)]
 pub enum Error {
     /// A `try_` call would have had to wait.
     #[error("the call would have to wait")]
@@ -34,7 +36,7 @@ pub enum Error {
     Unsent {
         /// The messages that were never written, counted once for each peer that was to get them.
         messages: u64,
-        /// The bytes that were written and that a peer had not taken. They may or may not arrive.
+        /// At least this many bytes were written that a peer had not taken. They may not arrive.
         unconfirmed_bytes: usize,
         /// The socket's final counts.
         stats: Stats,
@@ -96,7 +98,7 @@ pub enum Error {
 fn describe_unsent(messages: u64, unconfirmed_bytes: usize) -> String {
     let noun = if messages == 1 { "message" } else { "messages" };
     let unsent = format!("{messages} {noun} unsent");
-    let unconfirmed = format!("{unconfirmed_bytes} bytes that a peer had not taken");
+    let unconfirmed = format!("data that a peer had not taken ({unconfirmed_bytes} B or more)");
     match (messages, unconfirmed_bytes) {
         (_, 0) => format!("closed with {unsent}"),
         (0, _) => format!("closed with {unconfirmed}"),

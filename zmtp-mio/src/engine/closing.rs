@@ -128,9 +128,16 @@ impl State {
     }
 
     pub(super) fn give_up_if_lingered(&mut self, now: Instant) {
-        if self.phase.deadline().is_some_and(|at| at <= now) {
+        if self.phase.deadline().is_none_or(|at| at > now) {
+            return;
+        }
+        let peers_before = self.peers.len();
+        self.end_links(Reason::LingerExpired, |link| link.outbox.has_messages());
+        if (1..peers_before).contains(&self.peers.len()) {
+            // The peers that are left can take what the frozen ones were not sent.
+            self.phase.note_progress(now, self.options.linger);
+        } else {
             self.start_draining();
-            self.end_links(Reason::LingerExpired, |link| link.outbox.has_messages());
         }
     }
 
@@ -183,6 +190,6 @@ impl State {
             .collect();
         meant
             .into_iter()
-            .for_each(|id| self.end_link(id, reason.clone()));
+            .for_each(|id| self.read_dry_and_end(id, reason.clone()));
     }
 }

@@ -57,9 +57,20 @@ impl Batch {
         (message, &self.peer)
     }
 
-    /// Takes the next message as an owned one, less the start that `strip` cuts off.
+    /// Takes the next message as an owned one.
     #[inline(always)]
-    pub(crate) fn next_owned(
+    pub(crate) fn next_owned(&mut self) -> Message {
+        let input = &self.buffer[self.start..];
+        if let Some((message, len)) = Message::copy_small(input) {
+            self.start += len;
+            return message;
+        }
+        self.next_stripped(|whole| whole)
+    }
+
+    /// Takes the next message as an owned one, less the start that `strip` cuts off.
+    #[inline(never)]
+    pub(crate) fn next_stripped(
         &mut self,
         strip: impl FnOnce(MessageRef<'_>) -> MessageRef<'_>,
     ) -> Message {

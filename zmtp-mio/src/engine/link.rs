@@ -248,11 +248,14 @@ impl Link {
     }
 
     /// The bytes of messages that were written and that the peer has not taken.
-    pub(super) fn unconfirmed_bytes(&self) -> usize {
+    pub(super) fn unconfirmed_bytes(&self, was_reset: bool) -> usize {
+        let Some(control) = self.bytes_after_messages else {
+            return 0;
+        };
         // TCP counts our FIN as a byte.
-        self.bytes_after_messages.map_or(0, |control| {
-            self.stream.unacknowledged().saturating_sub(control + 1)
-        })
+        let known = self.stream.unacknowledged().saturating_sub(control + 1);
+        // A reset means that the peer left with input unread, but no longer how much.
+        known.max(was_reset.into())
     }
 
     fn wrote_messages(&mut self) {

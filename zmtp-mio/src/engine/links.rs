@@ -93,6 +93,15 @@ impl State {
         let (now, linger) = (Instant::now(), self.options.linger);
         let link = &mut self.links[id];
         link.source.timer_fired();
+        if link.reading != Reading::Paused
+            && link.connection.poll_timeout().is_some_and(|at| at <= now)
+        {
+            // If it is this process that was frozen, the peer's answer is waiting to be read.
+            self.read(id);
+        }
+        let Some(link) = self.links.get_mut(id) else {
+            return;
+        };
         if link.stage != Stage::Closing {
             link.connection.handle_timeout(now);
         }
@@ -110,7 +119,7 @@ impl State {
             } else {
                 Reason::ClosedByUs
             };
-            self.end_link(id, reason);
+            self.read_dry_and_end(id, reason);
         }
         self.attend(id, None);
         self.route();
@@ -227,7 +236,7 @@ impl State {
                 if !self.may_take_over(id, holder) {
                     return self.end_link(id, Reason::RoutingIdInUse);
                 }
-                self.end_link(holder, Reason::Replaced);
+                self.read_dry_and_end(holder, Reason::Replaced);
             }
             routing_id = Some(self.routing_ids.assign(id, info.routing_id.clone()));
         }
@@ -316,7 +325,8 @@ impl State {
             return;
         };
         link.stream.deregister(self.services.reactor.registry());
-        self.phase.note_unconfirmed(|| link.unconfirmed_bytes());
+        self.phase
+            .note_unconfirmed(|| link.unconfirmed_bytes(matches!(reason, Reason::Io(_))));
         let Link {
             stream,
             peer,

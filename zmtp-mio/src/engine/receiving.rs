@@ -15,6 +15,9 @@ use crate::{ProtocolError, Reason};
 const BYTES_PER_TURN: usize = 32 * 1024;
 const READS_PER_TURN: usize = 4;
 
+/// No kernel holds more than this for one connection, so a peer that is still sending is cut off.
+const MAX_BUFFERED: usize = 64 << 20;
+
 impl State {
     pub(super) fn read(&mut self, id: LinkId) {
         let mut total = 0;
@@ -28,22 +31,10 @@ impl State {
                 link.reading = Reading::Paused;
                 return link.connection.set_reading_paused(true);
             }
-            match link
-                .intake
-                .read(&mut link.connection, &self.services.pool, |buffer| {
-                    link.stream.read(buffer)
-                }) {
-                Ok((0, _)) => return self.on_end_of_stream(id),
-                Ok((len, arrived)) => {
-                    total += len;
-                    self.attend(id, arrived);
-                }
-                Err(error) if error.kind() != io::ErrorKind::WouldBlock => {
-                    return self.end_link(id, error.into());
-                }
-                Err(_) if link.is_broken() => return self.on_end_of_stream(id),
-                Err(_) => return,
-            }
+            let Some(len) = self.read_once(id) else {
+                return;
+            };
+            total += len;
             if total >= BYTES_PER_TURN {
                 break;
             }
@@ -51,6 +42,39 @@ impl State {
         if let Some(link) = self.links.get_mut(id) {
             link.resume_reading();
         }
+    }
+
+    /// Ends a link, but keeps the messages that its peer has been told were taken.
+    pub(super) fn read_dry_and_end(&mut self, id: LinkId, reason: Reason) {
+        let mut total = 0;
+        while total < MAX_BUFFERED
+            && let Some(len) = self.read_once(id)
+        {
+            total += len.max(BYTES_PER_TURN);
+        }
+        self.end_link(id, reason);
+    }
+
+    /// Returns the number of bytes read, or `None` if there are none for now or for good.
+    fn read_once(&mut self, id: LinkId) -> Option<usize> {
+        let link = self.links.get_mut(id)?;
+        match link
+            .intake
+            .read(&mut link.connection, &self.services.pool, |buffer| {
+                link.stream.read(buffer)
+            }) {
+            Ok((0, _)) => self.on_end_of_stream(id),
+            Ok((len, arrived)) => {
+                self.attend(id, arrived);
+                return Some(len);
+            }
+            Err(error) if error.kind() != io::ErrorKind::WouldBlock => {
+                self.end_link(id, error.into())
+            }
+            Err(_) if link.is_broken() => self.on_end_of_stream(id),
+            Err(_) => {}
+        }
+        None
     }
 
     /// Decodes again what had to wait for the verdict on a client's credentials.

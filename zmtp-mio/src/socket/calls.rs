@@ -27,7 +27,7 @@ macro_rules! calls {
 
             impl<$($generics)*> $owner<$($arguments)*, M> {$(
                 $(#[$doc])*
-                #[inline]
+                #[inline(always)]
                 pub fn $plain(&mut $self $(, $name: $type)*) -> Result<$out> {
                     $self.handle.block($goal, Patience::FOREVER)?;
                     let $patience = Patience::FOREVER;
@@ -35,7 +35,7 @@ macro_rules! calls {
                 }
 
                 #[doc = concat!("Like `", stringify!($plain), "`, but returns [`Error::TimedOut`](crate::Error::TimedOut) after `timeout`.")]
-                #[inline]
+                #[inline(always)]
                 pub fn $timed(&mut $self $(, $name: $type)*, timeout: Duration) -> Result<$out> {
                     $self.handle.block($goal, Patience::For(timeout))?;
                     let $patience = Patience::For(timeout);
@@ -45,7 +45,7 @@ macro_rules! calls {
 
             impl<$($generics)* M: $crate::Mode> $owner<$($arguments)*, M> {$(
                 #[doc = concat!("Like `", stringify!($plain), "`, but returns [`Error::WouldBlock`](crate::Error::WouldBlock) instead of waiting.")]
-                #[inline]
+                #[inline(always)]
                 pub fn $try(&mut $self $(, $name: $type)*) -> Result<$out> {
                     $self.handle.block($goal, Patience::None)?;
                     let $patience = Patience::None;
@@ -64,7 +64,7 @@ macro_rules! calls {
                 $(#[$doc])*
                 ///
                 /// Cancel-safe: if the future is dropped before it finishes, the call has had no effect.
-                #[inline]
+                #[inline(always)]
                 pub async fn $plain(&mut $self $(, $name: $type)*) -> Result<$out> {
                     $self.handle.wait($goal, Patience::FOREVER).await?;
                     let $patience = Patience::None;
@@ -72,7 +72,7 @@ macro_rules! calls {
                 }
 
                 #[doc = concat!("Like `", stringify!($plain), "`, but returns [`Error::TimedOut`](crate::Error::TimedOut) after `timeout`. Cancel-safe.")]
-                #[inline]
+                #[inline(always)]
                 pub async fn $timed(&mut $self $(, $name: $type)*, timeout: Duration) -> Result<$out> {
                     $self.handle.wait($goal, Patience::For(timeout)).await?;
                     let $patience = Patience::None;
@@ -109,7 +109,7 @@ calls! {
     impl[T: Receives,] Socket[T] {
         /// Waits for a message.
         fn recv, try_recv, recv_timeout(&mut self) -> Message {
-            Goal::Message => |_| Ok(self.handle.reader.take_owned(|whole| whole))
+            Goal::Message => |_| Ok(self.handle.reader.take_owned())
         }
 
         /// Waits for a message, and lends it from the read buffer without a copy.
@@ -170,7 +170,7 @@ impl Handle {
     pub(super) fn take_routed(&mut self) -> (RoutingId, Message) {
         (
             routing_id(&self.reader.next_batch().peer).clone(),
-            self.reader.take_owned(|whole| whole),
+            self.reader.take_owned(),
         )
     }
 }

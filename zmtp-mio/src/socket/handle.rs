@@ -144,13 +144,13 @@ impl Handle {
 
     #[inline(always)]
     pub(super) fn block(&mut self, goal: Goal, patience: Patience) -> Result<()> {
-        if self.is_at(goal) {
-            Ok(())
-        } else {
-            self.block_slowly(goal, patience)
+        if !self.is_at(goal) {
+            self.block_slowly(goal, patience)?;
         }
+        Ok(())
     }
 
+    #[cold]
     #[inline(never)]
     fn block_slowly(&mut self, goal: Goal, patience: Patience) -> Result<()> {
         let check =

@@ -83,11 +83,16 @@ impl Reader {
     }
 
     #[inline(always)]
-    pub(super) fn take_owned(
+    pub(super) fn take_owned(&mut self) -> Message {
+        self.count_one().next_owned()
+    }
+
+    #[inline]
+    pub(super) fn take_stripped(
         &mut self,
         strip: impl FnOnce(MessageRef<'_>) -> MessageRef<'_>,
     ) -> Message {
-        self.count_one().next_owned(strip)
+        self.count_one().next_stripped(strip)
     }
 
     #[inline(always)]

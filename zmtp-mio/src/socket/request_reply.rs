@@ -84,7 +84,7 @@ calls! {
         /// [`Error::ReplyLost`](crate::Error::ReplyLost), and once the reply has been returned,
         /// [`Error::AlreadyAnswered`](crate::Error::AlreadyAnswered).
         fn recv, try_recv, recv_timeout(&mut self) -> Message {
-            Goal::Message => |_| Ok(self.handle.reader.take_owned(|reply| open(reply).1))
+            Goal::Message => |_| Ok(self.handle.reader.take_stripped(|reply| open(reply).1))
         }
     }
 }
@@ -172,7 +172,7 @@ calls! {
         fn recv, try_recv, recv_timeout(&mut self) -> (Message, Responder<'_, M>) {
             Goal::Request => |_| {
                 let Handle { reader, envelope, writer, port, waiter, .. } = &mut self.handle;
-                let request = reader.take_owned(|request| {
+                let request = reader.take_stripped(|request| {
                     let (its_envelope, body) = open(request);
                     its_envelope.encoded().clone_into(envelope);
                     body

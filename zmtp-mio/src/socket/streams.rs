@@ -34,7 +34,7 @@ macro_rules! stream {
 }
 
 stream! {
-    [T: Receives] T, Message, |handle: &mut Handle| handle.reader.take_owned(|whole| whole);
+    [T: Receives] T, Message, |handle: &mut Handle| handle.reader.take_owned();
     [] Router, (RoutingId, Message), Handle::take_routed;
     [] RecvHalf<Router>, (RoutingId, Message), Handle::take_routed;
 }

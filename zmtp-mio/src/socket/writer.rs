@@ -52,6 +52,12 @@ pub(super) struct Sending<'a> {
     pub(super) waiter: Option<&'a mut Waiter>,
 }
 
+#[derive(Clone, Copy)]
+enum Recipient<'a> {
+    Known(Target),
+    Named(&'a [u8]),
+}
+
 impl Writer {
     pub(super) fn new(socket_type: SocketType, options: &Options) -> Self {
         let batches = !options.conflate && socket_type != SocketType::Req;
@@ -65,6 +71,11 @@ impl Writer {
     #[inline(always)]
     pub(super) fn is_streaming(&self) -> bool {
         self.is_streaming
+    }
+
+    fn note_room(&mut self, state: &State) {
+        self.is_streaming =
+            state.is_lane_open() && matches!(state.has_reached(Goal::Room), Ok(true));
     }
 
     fn stage_size(&self) -> usize {
@@ -103,11 +114,11 @@ impl Sending<'_> {
             }
             self.port.engine.lock().record_subscription(change)?;
         }
-        self.append_or_write(Target::ByPattern, message)
+        self.append_or_write(true, Recipient::Known(Target::ByPattern), message)
     }
 
     /// Sends to the peer with this routing id.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send_to_id(
         self,
         id: &[u8],
@@ -118,47 +129,70 @@ impl Sending<'_> {
             .writer
             .target_id
             .as_ref()
-            .is_some_and(|last| last.as_ref() == id);
-        if is_same && self.writer.is_streaming && self.port.engine.gate.is_still_open() {
-            let target = self.writer.target;
-            return self.append_or_write(target, message);
-        }
-        let link = self
-            .port
-            .engine
-            .lock()
-            .find_peer(id)
-            .ok_or_else(|| Error::UnknownPeer(id.into()))?;
-        self.writer.target_id = RoutingId::new(id).ok();
-        self.write(Target::Link(link), &message)
+            .is_some_and(|last| is_same_id(last.as_ref(), id));
+        let is_aimed = is_same && self.port.engine.gate.is_still_open();
+        self.append_or_write(is_aimed, Recipient::Named(id), message)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn send_to(
         self,
         target: Target,
         message: Outgoing<'_, impl AsRef<[u8]>>,
     ) -> Result<()> {
-        match self.writer.target == target {
-            true => self.append_or_write(target, message),
-            false => self.write(target, &message),
-        }
+        let is_aimed = self.writer.target == target;
+        self.append_or_write(is_aimed, Recipient::Known(target), message)
     }
 
+    /// `is_aimed` says whether what is staged goes to this message's recipient.
     #[inline(always)]
     fn append_or_write(
         self,
-        target: Target,
+        is_aimed: bool,
+        to: Recipient<'_>,
         message: Outgoing<'_, impl AsRef<[u8]>>,
     ) -> Result<()> {
-        if !(self.writer.is_streaming && self.writer.append(&message)) {
-            return self.write(target, &message);
+        let (
+            Self {
+                writer,
+                port,
+                waiter,
+            },
+            Outgoing {
+                encoded: [first, second],
+                frames,
+            },
+        ) = (self, message);
+        if is_aimed
+            && writer.is_streaming
+            && writer.append(&Outgoing {
+                encoded: [first, second],
+                frames,
+            })
+        {
+            if port.engine.gate.is_still_open() {
+                return Ok(());
+            }
+            return Self {
+                writer,
+                port,
+                waiter,
+            }
+            .flush_behind_shut_gate();
         }
-        if self.port.engine.gate.is_still_open() {
-            Ok(())
-        } else {
-            self.flush_behind_shut_gate()
+        // Built anew, so that only this branch pays for putting them in memory.
+        Self {
+            writer,
+            port,
+            waiter,
         }
+        .write(
+            to,
+            &Outgoing {
+                encoded: [first, second],
+                frames,
+            },
+        )
     }
 
     #[cold]
@@ -173,11 +207,22 @@ impl Sending<'_> {
         }
     }
 
+    #[cold]
     #[inline(never)]
-    fn write(self, target: Target, message: &Outgoing<'_, impl AsRef<[u8]>>) -> Result<()> {
+    fn write(self, to: Recipient<'_>, message: &Outgoing<'_, impl AsRef<[u8]>>) -> Result<()> {
         let (writer, engine) = (&mut *self.writer, &self.port.engine);
         let mut state = engine.lock();
         state.check_open()?;
+        let target = match to {
+            Recipient::Known(target) => target,
+            Recipient::Named(id) => {
+                let link = state
+                    .find_peer(id)
+                    .ok_or_else(|| Error::UnknownPeer(id.into()))?;
+                writer.target_id = RoutingId::new(id).ok();
+                Target::Link(link)
+            }
+        };
         state.retarget(target);
         writer.target = target;
         if message.size() > writer.stage_size() / 2 {
@@ -260,11 +305,10 @@ impl Sending<'_> {
     }
 }
 
-impl Writer {
-    fn note_room(&mut self, state: &State) {
-        self.is_streaming =
-            state.is_lane_open() && matches!(state.has_reached(Goal::Room), Ok(true));
-    }
+/// `==` would call `memcmp`, which costs more than comparing the five bytes of a usual id.
+#[inline(always)]
+fn is_same_id(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
 }
 
 fn concatenate(slices: &[IoSlice<'_>]) -> Bytes {

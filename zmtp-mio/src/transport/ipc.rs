@@ -62,6 +62,7 @@ fn bind_path(path: &Path) -> io::Result<UnixListener> {
             "a file that is not a socket is in the way",
         ));
     }
+    let _turn = lock_folder_of(path);
     match UnixStream::connect(path) {
         Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
             fs::remove_file(path)?;
@@ -69,6 +70,21 @@ fn bind_path(path: &Path) -> io::Result<UnixListener> {
         }
         _ => Err(in_use),
     }
+}
+
+/// Keeps two processes from both finding a file dead, the second then removing the first's socket.
+/// Any program may hold such a lock, so it is not waited for long.
+fn lock_folder_of(path: &Path) -> Option<fs::File> {
+    let folder = fs::File::open(std::path::absolute(path).ok()?.parent()?).ok()?;
+    for _ in 0..200 {
+        match folder.try_lock() {
+            Err(fs::TryLockError::WouldBlock) => {
+                std::thread::sleep(std::time::Duration::from_millis(1))
+            }
+            locked => return locked.ok().map(|()| folder),
+        }
+    }
+    None
 }
 
 /// Removes our socket file when dropped, unless something else has taken its place.
