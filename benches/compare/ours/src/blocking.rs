@@ -1,5 +1,7 @@
 //! The blocking sockets.
 
+use std::future::ready;
+
 use anyhow::Result;
 use harness::{Digest, Library, Link, Receiver, Requester, Sender};
 use zmtp_mio::kind::{Kind, Receives, Sends};
@@ -84,25 +86,36 @@ impl Library for Owning {
     }
 }
 
+// The calls of a stream are not `async fn`, so that they sit in the workload's loop as they would in
+// an application's.
 impl<T: Kind + Sends> Sender for Lent<T> {
-    async fn send(&mut self, body: &'static [u8]) -> Result<()> {
-        Ok(self.0.send(body)?)
+    #[inline(always)]
+    fn send(&mut self, body: &'static [u8]) -> impl Future<Output = Result<()>> {
+        ready(self.0.send(body).map_err(Into::into))
     }
 
-    async fn send_topic(&mut self, topic: &'static [u8], body: &'static [u8]) -> Result<()> {
-        Ok(self.0.send_multipart([topic, body])?)
+    #[inline(always)]
+    fn send_topic(
+        &mut self,
+        topic: &'static [u8],
+        body: &'static [u8],
+    ) -> impl Future<Output = Result<()>> {
+        ready(self.0.send_multipart([topic, body]).map_err(Into::into))
     }
 }
 
 impl<T: Kind + Receives> Receiver for Lent<T> {
-    async fn recv(&mut self) -> Result<Digest> {
-        Ok(Digest::of_frames(self.0.recv_ref()?))
+    #[inline(always)]
+    fn recv(&mut self) -> impl Future<Output = Result<Digest>> {
+        ready(self.0.recv_ref().map(Digest::of_frames).map_err(Into::into))
     }
 }
 
 impl Receiver for Owned {
-    async fn recv(&mut self) -> Result<Digest> {
-        Ok(Digest::of_frames(self.0.recv()?.iter()))
+    #[inline(always)]
+    fn recv(&mut self) -> impl Future<Output = Result<Digest>> {
+        let message = self.0.recv().map_err(Into::into);
+        ready(message.map(|message| Digest::of_frames(message.iter())))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The limit: a blocking socket, a length before each body, and buffers that are never freed.
 
 use std::fs::File;
+use std::future::ready;
 use std::io::{IoSlice, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::ops::Range;
@@ -78,7 +79,7 @@ impl Writes {
 const READ_AHEAD: usize = 128 << 10;
 
 impl Socket {
-    #[inline]
+    #[inline(always)]
     fn next_body(&mut self) -> Result<&[u8]> {
         loop {
             let unread = &self.input[self.unread.clone()];
@@ -106,6 +107,21 @@ impl Socket {
         let count = self.stream.read(&mut self.input[self.unread.end..end])?;
         ensure!(count > 0, "the peer left");
         self.unread.end += count;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn put(&mut self, body: &[u8]) -> Result<()> {
+        let large = body.len() > self.batch / 2;
+        if !large && self.output.len() + HEADER + body.len() > self.batch {
+            self.write_batch()?;
+        }
+        self.output
+            .extend_from_slice(&(body.len() as u32).to_le_bytes());
+        if large {
+            return self.write_with(body);
+        }
+        self.output.extend_from_slice(body);
         Ok(())
     }
 
@@ -157,19 +173,9 @@ impl Library for Writes {
 }
 
 impl Sender for Socket {
-    #[inline]
-    async fn send(&mut self, body: &'static [u8]) -> Result<()> {
-        let large = body.len() > self.batch / 2;
-        if !large && self.output.len() + HEADER + body.len() > self.batch {
-            self.write_batch()?;
-        }
-        self.output
-            .extend_from_slice(&(body.len() as u32).to_le_bytes());
-        if large {
-            return self.write_with(body);
-        }
-        self.output.extend_from_slice(body);
-        Ok(())
+    #[inline(always)]
+    fn send(&mut self, body: &'static [u8]) -> impl Future<Output = Result<()>> {
+        ready(self.put(body))
     }
 
     async fn flush(&mut self) -> Result<()> {
@@ -178,8 +184,8 @@ impl Sender for Socket {
 }
 
 impl Receiver for Socket {
-    #[inline]
-    async fn recv(&mut self) -> Result<Digest> {
-        self.next_body().map(Digest::of)
+    #[inline(always)]
+    fn recv(&mut self) -> impl Future<Output = Result<Digest>> {
+        ready(self.next_body().map(Digest::of))
     }
 }

@@ -3,18 +3,18 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use bytes::{Bytes, BytesMut};
 use harness::{
-    CLIENT_KEYS, Calls, Digest, Inspect, Job, Keys, Library, Link, PUSH_HANDSHAKE, Pattern,
-    Receiver, Requester, SERVER_KEYS, Security, Sender, Side, Transport, unsupported,
+    CLIENT_KEYS, Calls, Digest, Inspect, Job, Keys, Library, Link, PUSH_HANDSHAKE, Receiver,
+    Requester, SERVER_KEYS, Security, Sender, Side, Transport, unsupported,
 };
 use omq_tokio::message::{MAX_INLINE_MESSAGE, MAX_INLINE_PAYLOAD};
 use omq_tokio::options::WorkloadProfile;
 use omq_tokio::proto::{Connection, ConnectionConfig, Role, frame};
 use omq_tokio::{
-    Context, CurveKeypair, CurveSecretKey, Message, MessagePool, Options, Payload, PayloadPool,
-    SocketType, blocking, exclusive,
+    Context, CurveKeypair, CurveSecretKey, Message, Options, Payload, PayloadPool, SocketType,
+    blocking, exclusive,
 };
 use tokio::runtime::Runtime;
 
@@ -75,11 +75,9 @@ fn options(link: Link<'_>) -> Result<Options> {
             .recv_buffer_size(2 * size)
             .send_buffer_size(2 * size);
     }
-    if link.work.pattern == Pattern::Topic {
-        options.recv_message_pool = Some(frame_tables(link));
-    }
-    // Fresh memory for each large message would cost a page fault for every 4 KiB.
-    if let (size @ 0x10_0000.., Side::Bind) = (link.work.sizes.median(), link.side) {
+
+    // From 32 MiB, malloc maps fresh pages for each message. Below that, it beats the pool.
+    if let (size @ 0x200_0000.., Side::Bind) = (link.work.sizes.median(), link.side) {
         options.recv_payload_pool = Some(PayloadPool::new([(size, limit as usize + 4)])?);
     }
     Ok(match (link.work.security, link.side) {
@@ -89,10 +87,6 @@ fn options(link: Link<'_>) -> Result<Options> {
             options.curve_client(pair(CLIENT_KEYS), pair(SERVER_KEYS).public)
         }
     })
-}
-
-fn frame_tables(link: Link<'_>) -> MessagePool {
-    MessagePool::new(2 * link.high_water_mark(), 2)
 }
 
 /// Inline when it fits, and otherwise without a copy.
@@ -133,8 +127,6 @@ struct Batched {
     socket: Socket,
     batch: Vec<Message>,
     next: usize,
-    /// For the multipart messages that it sends.
-    tables: Option<MessagePool>,
 }
 
 const BATCH: usize = 256;
@@ -151,7 +143,6 @@ impl<F: Fn(SocketType, Options) -> Socket> Omq<F> {
             socket,
             batch,
             next: 0,
-            tables: (link.work.pattern == Pattern::Topic).then(|| frame_tables(link)),
         })
     }
 }
@@ -239,8 +230,11 @@ impl Sender for Batched {
             ..=MAX_INLINE_PAYLOAD => Payload::from_slice(part),
             _ => Payload::from_static(part),
         });
-        let tables = self.tables.as_ref().context("no topics were expected")?;
-        Ok(call!(self.socket, send(tables.multipart_payloads(parts)))?)
+
+        Ok(call!(
+            self.socket,
+            send(Message::multipart_payloads(parts))
+        )?)
     }
 }
 
