@@ -1,5 +1,9 @@
 //! What the test binaries of this package share.
 
+pub mod conversation;
+pub mod party;
+pub mod scenario;
+
 use std::time::{Duration, Instant};
 
 use zmtp_mio::{Event, Monitor};
@@ -21,4 +25,14 @@ pub fn await_event<T>(monitor: &Monitor, mut pick: impl FnMut(&Event) -> Option<
             Err(error) => panic!("the event did not come ({error}); saw {seen:#?}"),
         }
     }
+}
+
+/// The manual's code is compiled and run as this module's doctests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../docs/guide.md")]
+    struct Guide;
+
+    #[doc = include_str!("../../docs/security.md")]
+    struct Security;
 }
