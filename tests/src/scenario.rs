@@ -152,9 +152,13 @@ impl Couple {
         })
     }
 
-    /// Also checks that one connection has lasted since the handshake.
     fn converse(&mut self, messages: &[Frames]) {
+        self.assert_unbroken();
         converse(&mut self.ours, &mut self.theirs, messages);
+        self.assert_unbroken();
+    }
+
+    fn assert_unbroken(&self) {
         while let Ok(event) = self.events.try_recv() {
             assert!(matches!(event, Event::PeerFull { .. }), "{event}");
         }
