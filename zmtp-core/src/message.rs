@@ -15,6 +15,8 @@ const INLINE: usize = 112;
 pub struct MessageRef<'a> {
     encoded: &'a [u8],
     first: &'a [u8],
+    /// The encoded frames after the first.
+    later: &'a [u8],
 }
 
 impl<'a> MessageRef<'a> {
@@ -22,12 +24,21 @@ impl<'a> MessageRef<'a> {
     /// if that message is not whole.
     #[inline(always)]
     pub fn split(input: &'a [u8]) -> Option<(Self, &'a [u8])> {
-        let (mut kind, first, mut rest) = frame::split(input)?;
+        let (mut kind, first, after_first) = frame::split(input)?;
+        let mut rest = after_first;
         while kind == Kind::More {
             (kind, _, rest) = frame::split(rest)?;
         }
         let encoded = &input[..input.len() - rest.len()];
-        Some((Self { encoded, first }, rest))
+        let later = &after_first[..after_first.len() - rest.len()];
+        Some((
+            Self {
+                encoded,
+                first,
+                later,
+            },
+            rest,
+        ))
     }
 
     /// The first frame, which every message has.
@@ -59,7 +70,10 @@ impl<'a> MessageRef<'a> {
     /// The frames, in order.
     #[inline]
     pub fn iter(&self) -> Frames<'a> {
-        Frames(self.encoded)
+        Frames {
+            parsed: Some(self.first),
+            encoded: self.later,
+        }
     }
 
     /// The frames in their wire encoding.
@@ -137,7 +151,7 @@ impl Message {
     /// The frames, in order.
     #[inline]
     pub fn iter(&self) -> Frames<'_> {
-        Frames(self.encoded())
+        Frames::new(self.encoded())
     }
 
     #[inline]
@@ -242,15 +256,31 @@ impl<'a> IntoIterator for MessageRef<'a> {
 
 /// The frames of a message.
 #[derive(Clone, Default)]
-pub struct Frames<'a>(pub(crate) &'a [u8]);
+pub struct Frames<'a> {
+    parsed: Option<&'a [u8]>,
+    encoded: &'a [u8],
+}
+
+impl<'a> Frames<'a> {
+    #[inline]
+    pub(crate) fn new(encoded: &'a [u8]) -> Self {
+        Self {
+            parsed: None,
+            encoded,
+        }
+    }
+}
 
 impl<'a> Iterator for Frames<'a> {
     type Item = &'a [u8];
 
     #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
-        let (_, body, rest) = frame::split(self.0)?;
-        self.0 = rest;
+        if self.parsed.is_some() {
+            return self.parsed.take();
+        }
+        let (_, body, rest) = frame::split(self.encoded)?;
+        self.encoded = rest;
         Some(body)
     }
 }

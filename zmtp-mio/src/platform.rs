@@ -2,10 +2,10 @@
 
 use std::sync::atomic::{Ordering, compiler_fence, fence};
 
-pub(crate) use os::SEND_FLAGS;
 #[cfg(unix)]
 pub(crate) use os::abstract_address;
 pub(crate) use os::unacknowledged;
+pub(crate) use os::{SEND_FLAGS, SHORT_READ_DRAINS};
 
 /// A pair of fences: [`light`](Self::light) for the thread that passes often, and
 /// [`heavy`](Self::heavy) for the one that passes rarely. Together they order as two `SeqCst` fences.
@@ -56,6 +56,10 @@ mod os {
     /// A library cannot assume that its process ignores SIGPIPE.
     pub(crate) const SEND_FLAGS: i32 = libc::MSG_NOSIGNAL;
 
+    /// mio promises another event only after `WouldBlock`, but epoll(7) also does after a read from
+    /// a stream that returned less than it asked for. That saves a system call for each message.
+    pub(crate) const SHORT_READ_DRAINS: bool = true;
+
     pub(crate) fn abstract_address(name: &str) -> io::Result<SocketAddr> {
         SocketAddr::from_abstract_name(name)
     }
@@ -72,6 +76,7 @@ mod os {
 #[cfg(not(any(target_os = "linux", target_os = "android")))]
 mod os {
     pub(crate) const SEND_FLAGS: i32 = 0;
+    pub(crate) const SHORT_READ_DRAINS: bool = false;
 
     #[cfg(unix)]
     pub(crate) fn abstract_address(_: &str) -> std::io::Result<std::os::unix::net::SocketAddr> {

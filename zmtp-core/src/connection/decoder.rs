@@ -87,19 +87,25 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Passes over one-frame messages of up to 255 bytes, which need no other check.
+    /// Passes over whole messages of plain data frames, each of at most `longest` encoded bytes.
     #[inline]
-    fn pass_small_messages(&mut self) {
-        let (mut at, mut count) = (self.read, 0);
-        while let Some(&[0, len]) = self.buffer.get(at..at + 2)
-            && at + 2 + usize::from(len) <= self.buffer.len()
+    fn pass_plain_messages(&mut self, longest: usize) {
+        let (mut rest, mut count) = (&self.buffer[self.read..], 0);
+        while let Some(after) = skip_plain_message(rest)
+            && let len = rest.len() - after.len()
+            && len <= longest
         {
-            at += 2 + usize::from(len);
-            count += 1;
+            let header = [rest[0], rest[1]];
+            (rest, count) = (after, count + 1);
+            // In a run of equal headers the next position is known before its size has been loaded.
+            while header[0] == 0 && rest.len() >= len && rest.starts_with(&header) {
+                (rest, count) = (&rest[len..], count + 1);
+            }
         }
         if count > 0 {
-            self.keep(self.read..at);
-            self.read = at;
+            let end = self.buffer.len() - rest.len();
+            self.keep(self.read..end);
+            self.read = end;
             self.decoded.messages += count;
             self.decoded.whole = self.write;
         }
@@ -136,12 +142,16 @@ impl Decoder {
         cursor.read += kept;
         cursor.write += kept;
         let is_publisher = config.socket_type.is_publisher();
-        let small_is_fine =
-            cipher.is_none() && config.limits.message_size >= 255 && config.limits.frames > 0;
+        // A message this short is within both limits, since a frame takes at least two bytes.
+        let surely_allowed = config
+            .limits
+            .message_size
+            .min(config.limits.frames.saturating_mul(2));
         loop {
-            if small_is_fine && self.frames == 0 {
-                cursor.pass_small_messages();
+            if cipher.is_none() && self.frames == 0 {
+                cursor.pass_plain_messages(surely_allowed);
             }
+
             if is_publisher && !repair_subscription(cursor.input()) {
                 break;
             }
@@ -235,6 +245,20 @@ impl Decoder {
                 limit: limits.frames,
             }),
             _ => Ok(()),
+        }
+    }
+}
+
+/// What follows the message at the start of `input`, if it is whole and has no unusual flag.
+#[inline(always)]
+fn skip_plain_message(mut input: &[u8]) -> Option<&[u8]> {
+    loop {
+        let flags = *input
+            .first()
+            .filter(|&&flags| flags <= frame::MORE | frame::LONG)?;
+        (_, _, input) = frame::split(input)?;
+        if flags & frame::MORE == 0 {
+            return Some(input);
         }
     }
 }

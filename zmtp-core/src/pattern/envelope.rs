@@ -27,7 +27,7 @@ impl<'a> Envelope<'a> {
 
     /// Its frames, the empty one included.
     pub fn frames(self) -> Frames<'a> {
-        Frames(self.0)
+        Frames::new(self.0)
     }
 
     /// Its frames in their wire encoding, each marked as having more to come.
@@ -76,6 +76,7 @@ impl Requests {
 
     /// Whether `message` has the envelope of the current request.
     pub fn is_reply(&self, message: MessageRef<'_>) -> bool {
-        Envelope::split(message).is_some_and(|(got, _)| got.frames().eq(Frames(&self.envelope)))
+        Envelope::split(message)
+            .is_some_and(|(got, _)| got.frames().eq(Frames::new(&self.envelope)))
     }
 }

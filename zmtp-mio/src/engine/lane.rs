@@ -5,13 +5,14 @@
 
 use std::{mem, time::Instant};
 
-use super::{State, Target, backlog::Segment};
+use super::{State, Target, backlog::Segment, services::Job};
 use crate::{
     reactor::{Signal, TICK},
     unchecked::stage::Drain,
 };
 
-/// The lane stays open while a tick sees this many messages or bytes.
+/// A lane stays open while a tick sees its share, among the context's open lanes, of this many
+/// messages or bytes.
 const STREAM_MESSAGES: usize = 200;
 const STREAM_BYTES: usize = 32 * 1024;
 
@@ -21,10 +22,16 @@ pub(super) struct Lane {
     /// Where the staged messages go.
     target: Target,
     /// The next tick, while the lane is open.
-    pub(super) tick: Option<Instant>,
+    tick: Option<(Instant, Job)>,
     messages_since_tick: usize,
     bytes_since_tick: usize,
     is_nudged: bool,
+}
+
+impl Lane {
+    pub(super) fn next_tick(&self) -> Option<Instant> {
+        self.tick.as_ref().map(|&(at, _)| at)
+    }
 }
 
 impl State {
@@ -66,7 +73,7 @@ impl State {
     /// Starts the ticks. The sender opens the gate.
     pub(crate) fn open_lane(&mut self, now: Instant) {
         (self.lane.messages_since_tick, self.lane.bytes_since_tick) = (0, 0);
-        self.lane.tick = Some(now + TICK);
+        self.lane.tick = Some((now + TICK, self.services.streaming.start()));
     }
 
     /// Flushes, and sends the sender back through the lock for its next message.
@@ -93,12 +100,13 @@ impl State {
     }
 
     pub(super) fn tick(&mut self, now: Instant) {
-        if self.lane.tick.is_none_or(|at| at > now) {
+        if self.lane.next_tick().is_none_or(|at| at > now) {
             return;
         }
         self.flush();
-        let is_streaming = self.lane.messages_since_tick >= STREAM_MESSAGES
-            || self.lane.bytes_since_tick >= STREAM_BYTES;
+        let lanes = self.services.streaming.count();
+        let is_streaming = self.lane.messages_since_tick * lanes >= STREAM_MESSAGES
+            || self.lane.bytes_since_tick * lanes >= STREAM_BYTES;
         self.open_lane(now);
         if !is_streaming {
             self.shut_lane();

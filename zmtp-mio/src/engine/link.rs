@@ -37,7 +37,7 @@ pub(super) enum Stage {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reading {
-    /// The last read would have blocked, so the reactor will say when there is more.
+    /// The last read found no more, so the reactor will say when there is more.
     Drained,
     /// There may be more, and a [`Signal::Resume`] is on its way.
     Resuming,
@@ -70,6 +70,8 @@ pub(super) struct Link {
 
     pub(super) intake: Intake,
     pub(super) reading: Reading,
+    /// The end of the stream has been signalled, so reading must go on until it is reached.
+    pub(super) is_ending: bool,
 
     pub(super) outbox: Outbox,
     /// Whether it is in the backlog's list of links to write to.
@@ -104,6 +106,7 @@ impl Link {
             stage: Stage::Handshake,
             intake: Intake::default(),
             reading: Reading::Drained,
+            is_ending: false,
             outbox: Outbox::default(),
             is_unwritten: false,
             passed_over: false,
@@ -265,7 +268,7 @@ impl Link {
 
     fn on_write_error(&mut self, error: io::Error, registry: &Registry) {
         if error.kind() != io::ErrorKind::WouldBlock {
-            self.writing = Writing::Broken(error);
+            (self.writing, self.is_ending) = (Writing::Broken(error), true);
             return self.resume_reading();
         }
         self.writing = Writing::Blocked;

@@ -75,11 +75,12 @@ impl State {
         let Some(link) = self.links.get_mut(id) else {
             return;
         };
+        link.is_ending |= signal == Signal::Ended;
         match (signal, link.reading) {
-            (Signal::Readable, Reading::Drained) | (Signal::Resume, Reading::Resuming) => {
-                self.read(id)
-            }
-            (Signal::Readable | Signal::Resume, _) => {}
+            (Signal::Readable | Signal::Ended, Reading::Drained)
+            | (Signal::Resume, Reading::Resuming) => self.read(id),
+            (Signal::Readable | Signal::Ended | Signal::Resume, _) => {}
+
             (Signal::Writable, _) => {
                 link.on_writable(self.services.reactor.registry());
                 self.write(id);

@@ -277,7 +277,7 @@ impl Drop for Locked<'_> {
             .store(state.publishing.subscribers.count(), Ordering::Relaxed);
         let woken = state.take_woken();
         let deadlines = [
-            state.lane.tick,
+            state.lane.next_tick(),
             state.publishing.settles_at(),
             state.phase.deadline(),
             state.waiters.deadline(),

@@ -11,62 +11,55 @@ use super::{
 };
 use crate::{ProtocolError, Reason};
 
-/// After this many bytes or reads, a link lets the others have their turn.
-const BYTES_PER_TURN: usize = 32 * 1024;
-const READS_PER_TURN: usize = 4;
-
-/// No kernel holds more than this for one connection, so a peer that is still sending is cut off.
-const MAX_BUFFERED: usize = 64 << 20;
+/// No kernel holds more reads than this for one connection, so a peer that goes on is cut off.
+const MAX_BUFFERED_READS: usize = 1024;
 
 impl State {
+    /// Reads once, and leaves any more for the next turn so that the other links have theirs.
     pub(super) fn read(&mut self, id: LinkId) {
-        let mut total = 0;
-        for _ in 0..READS_PER_TURN {
-            let Some(link) = self.links.get_mut(id) else {
-                return;
-            };
-            link.reading = Reading::Drained;
-            // All that a broken link can still bring is in the kernel's buffer.
-            if link.stage != Stage::Handshake && !link.is_broken() && !self.inbox.has_room(id) {
-                link.reading = Reading::Paused;
-                return link.connection.set_reading_paused(true);
-            }
-            let Some(len) = self.read_once(id) else {
-                return;
-            };
-            total += len;
-            if total >= BYTES_PER_TURN {
-                break;
-            }
+        let link = &mut self.links[id];
+        link.reading = Reading::Drained;
+        // All that a broken link can still bring is in the kernel's buffer.
+        if link.stage != Stage::Handshake && !link.is_broken() && !self.inbox.has_room(id) {
+            link.reading = Reading::Paused;
+            return link.connection.set_reading_paused(true);
         }
-        if let Some(link) = self.links.get_mut(id) {
+        if self.read_once(id)
+            && let Some(link) = self.links.get_mut(id)
+        {
             link.resume_reading();
         }
     }
 
     /// Ends a link, but keeps the messages that its peer has been told were taken.
     pub(super) fn read_dry_and_end(&mut self, id: LinkId, reason: Reason) {
-        let mut total = 0;
-        while total < MAX_BUFFERED
-            && let Some(len) = self.read_once(id)
-        {
-            total += len.max(BYTES_PER_TURN);
+        for _ in 0..MAX_BUFFERED_READS {
+            if !self.read_once(id) {
+                break;
+            }
         }
         self.end_link(id, reason);
     }
 
-    /// Returns the number of bytes read, or `None` if there are none for now or for good.
-    fn read_once(&mut self, id: LinkId) -> Option<usize> {
-        let link = self.links.get_mut(id)?;
+    /// Returns whether there may be more to read.
+    fn read_once(&mut self, id: LinkId) -> bool {
+        let Some(link) = self.links.get_mut(id) else {
+            return false;
+        };
+        let mut asked = 0;
+        let fill = |buffer: &mut [u8]| {
+            asked = buffer.len();
+            link.stream.read(buffer)
+        };
         match link
             .intake
-            .read(&mut link.connection, &self.services.pool, |buffer| {
-                link.stream.read(buffer)
-            }) {
+            .read(&mut link.connection, &self.services.pool, fill)
+        {
             Ok((0, _)) => self.on_end_of_stream(id),
             Ok((len, arrived)) => {
+                let is_drained = len < asked && link.stream.short_read_drains() && !link.is_ending;
                 self.attend(id, arrived);
-                return Some(len);
+                return !is_drained;
             }
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => {
                 self.end_link(id, error.into())
@@ -74,7 +67,7 @@ impl State {
             Err(_) if link.is_broken() => self.on_end_of_stream(id),
             Err(_) => {}
         }
-        None
+        false
     }
 
     /// Decodes again what had to wait for the verdict on a client's credentials.

@@ -14,6 +14,8 @@ pub(crate) struct Services {
     pub(crate) closing: Arc<Tally>,
     /// The threads that are checking credentials.
     pub(super) authenticating: Arc<Tally>,
+    /// The sockets whose lane is open.
+    pub(super) streaming: Arc<Tally>,
     pub(super) barrier: Barrier,
     pub(super) pool: Arc<Pool>,
     pub(super) hub: Arc<Hub>,
@@ -27,6 +29,7 @@ impl Services {
             reactor,
             closing: Arc::default(),
             authenticating: Arc::default(),
+            streaming: Arc::default(),
             barrier: Barrier::best(),
             hub: Arc::default(),
         }))
@@ -63,7 +66,10 @@ impl Tally {
 
 impl Drop for Job {
     fn drop(&mut self) {
-        *lock(&self.0.count) -= 1;
-        self.0.finished.notify_all();
+        let mut count = lock(&self.0.count);
+        *count -= 1;
+        if *count == 0 {
+            self.0.finished.notify_all();
+        }
     }
 }

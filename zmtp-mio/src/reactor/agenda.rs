@@ -13,6 +13,8 @@ use slab::Slab;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Signal {
     Readable,
+    /// Readable, up to an end or an error that no later signal will announce.
+    Ended,
     Writable,
     Timer,
     /// It asked to be called again, to go on with work that it left unfinished.

@@ -198,7 +198,9 @@ impl Poller for Driver {
         }
         for event in self.events.iter().filter(|event| event.token() != BELL) {
             // Errors and hang-ups are only hints: the next read or write gives the facts.
-            if event.is_readable() || event.is_read_closed() || event.is_error() {
+            if event.is_read_closed() || event.is_error() {
+                self.due.push_back((event.token(), Signal::Ended));
+            } else if event.is_readable() {
                 self.due.push_back((event.token(), Signal::Readable));
             }
             if event.is_writable() || event.is_write_closed() || event.is_error() {

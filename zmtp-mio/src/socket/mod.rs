@@ -108,6 +108,7 @@ impl<T: Role, M: Mode> Socket<T, M> {
 
     /// Stops listening at an endpoint, and closes in good order the connections that came through it.
     pub fn unbind(&mut self, endpoint: impl ToEndpoint) -> Result<()> {
+        self.handle.writer.forget_room();
         self.engine().lock().unbind(endpoint.to_endpoint()?)
     }
 
@@ -119,6 +120,7 @@ impl<T: Role, M: Mode> Socket<T, M> {
 
     /// Stops connecting to an endpoint, and closes its connection in good order.
     pub fn disconnect(&mut self, endpoint: impl ToEndpoint) -> Result<()> {
+        self.handle.writer.forget_room();
         self.engine().lock().disconnect(endpoint.to_endpoint()?)
     }
 

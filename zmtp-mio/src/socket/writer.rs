@@ -14,12 +14,12 @@ use zmtp_core::{
 use super::{
     handle::Port,
     outgoing::Outgoing,
-    pace::{Pace, Tempo},
+    pace::{self, Tempo},
     wait::{self, Patience, Waiter},
 };
 use crate::{
     Error, Options, Result,
-    engine::{Goal, State, Target, Through},
+    engine::{Goal, State, Target, Through, Wakeup},
     unchecked::stage::{self, Appender},
 };
 
@@ -28,7 +28,7 @@ const STAGE: usize = 63 * 1024;
 const SMALLEST_STAGE: usize = 1024;
 
 /// How long a blocking send of a huge message waits for the kernel to take more, rather than copy.
-const WRITE_THROUGH_PATIENCE: Duration = Duration::from_millis(20);
+const WRITE_THROUGH_PATIENCE: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub(super) struct Writer {
@@ -38,7 +38,7 @@ pub(super) struct Writer {
     target: Target,
     /// The routing id that `target` was found by.
     target_id: Option<RoutingId>,
-    pace: Pace,
+
     queue_limit: usize,
     /// Whether messages may wait in the stage for others to join them.
     batches: bool,
@@ -71,6 +71,10 @@ impl Writer {
     #[inline(always)]
     pub(super) fn is_streaming(&self) -> bool {
         self.is_streaming
+    }
+
+    pub(super) fn forget_room(&mut self) {
+        self.is_streaming = false;
     }
 
     fn note_room(&mut self, state: &State) {
@@ -229,8 +233,7 @@ impl Sending<'_> {
             drop(state);
             return message.with_slices(|slices| self.write_large(message.first_frame().0, slices));
         }
-        let tempo =
-            (!state.is_lane_open()).then(|| writer.pace.classify(Instant::now(), wait::count()));
+        let tempo = (!state.is_lane_open()).then(|| pace::classify(Instant::now()));
         let is_new_stage = !writer.append(message);
         if is_new_stage {
             let (appender, drain) = stage::chunk(writer.stage_size() as u32);
@@ -259,14 +262,24 @@ impl Sending<'_> {
         writer.note_room(&state);
         drop(state);
         if made_call || is_new_stage {
-            writer.pace.returning();
+            pace::returning();
         }
         Ok(())
     }
 
     /// Writes straight from the caller's memory as far as the kernel takes it, and copies the rest.
     fn write_large(mut self, first_frame: &[u8], mut slices: &mut [IoSlice<'_>]) -> Result<()> {
-        let (engine, target) = (&self.port.engine, self.writer.target);
+        let (engine, target, limit) = (
+            &self.port.engine,
+            self.writer.target,
+            self.writer.queue_limit,
+        );
+        let is_huge =
+            |slices: &[IoSlice<'_>]| slices.iter().map(|slice| slice.len()).sum::<usize>() > limit;
+        if is_huge(slices) && engine.lock().peer_count() == 1 {
+            // Behind a copy, each later message would have to be copied too.
+            self.wait_rather_than_copy(Goal::Flushed);
+        }
         let mut state = engine.lock();
         state.check_open()?;
         state.flush();
@@ -276,32 +289,32 @@ impl Sending<'_> {
             return Ok(());
         };
         while state.write_through(link, &mut slices) == Through::Stopped {
-            let is_huge =
-                slices.iter().map(|slice| slice.len()).sum::<usize>() > self.writer.queue_limit;
-            let Some(waiter) = self
-                .waiter
-                .as_mut()
-                .filter(|_| is_huge && state.is_lent(link))
-            else {
+            if self.waiter.is_none() || !is_huge(slices) || !state.is_lent(link) {
                 state.queue_rest(link, concatenate(slices));
                 break;
-            };
-            drop(state);
-            let writable = |wakeup: Option<crate::engine::Wakeup<'_>>| {
-                self.port.check(Goal::Writable(link), wakeup, None)
-            };
-            let outcome = waiter.block(Patience::For(WRITE_THROUGH_PATIENCE), false, writable);
-            state = engine.lock();
-            if let Err(error) = outcome {
-                self.waiter = None;
-                // This send is past the point of failing, so the interrupt is for the next call.
-                if let Error::Interrupted = error {
-                    state.interrupt(self.port.side);
-                }
             }
+            drop(state);
+            self.wait_rather_than_copy(Goal::Writable(link));
+            state = engine.lock();
         }
         self.writer.note_room(&state);
         Ok(())
+    }
+
+    /// Waits a while for `goal` if the call may block. After one wait in vain, it may not.
+    fn wait_rather_than_copy(&mut self, goal: Goal) {
+        let (port, Some(waiter)) = (self.port, &mut self.waiter) else {
+            return;
+        };
+        let check = |wakeup: Option<Wakeup<'_>>| port.check(goal, wakeup, None);
+        let Err(error) = waiter.block(Patience::For(WRITE_THROUGH_PATIENCE), false, check) else {
+            return;
+        };
+        self.waiter = None;
+        // This send is past the point of failing, so the interrupt is for the next call.
+        if let Error::Interrupted = error {
+            port.engine.lock().interrupt(port.side);
+        }
     }
 }
 

@@ -94,6 +94,11 @@ impl Stream {
         })
     }
 
+    /// Whether more bytes will be signalled after a read that did not fill its buffer.
+    pub(crate) fn short_read_drains(&self) -> bool {
+        platform::SHORT_READ_DRAINS && !matches!(self, Self::Inproc(_))
+    }
+
     /// Writes at least one byte of non-empty `slices`, or fails.
     pub(crate) fn write(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
         let send = |socket: SockRef<'_>| match slices {

@@ -5,14 +5,14 @@ mod spin;
 mod task;
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::RefCell,
     sync::{Arc, Weak},
     task::Waker,
-    thread,
     time::{Duration, Instant},
 };
 
 use self::spin::Spin;
+use super::pace;
 use crate::{
     Error, Result,
     engine::{Engine, Wakeup},
@@ -23,14 +23,9 @@ use crate::{
 const MAX_STAGING: usize = 64;
 
 thread_local! {
-    static WAITS: Cell<u64> = const { Cell::new(0) };
+
     /// The sockets in whose stage this thread may have left messages.
     static STAGING: RefCell<Vec<Weak<Engine>>> = const { RefCell::new(Vec::new()) };
-}
-
-/// How many times this thread has had to wait.
-pub(super) fn count() -> u64 {
-    WAITS.get()
 }
 
 /// Has `engine` flushed before this thread next waits on any socket.
@@ -135,7 +130,7 @@ impl Waiter {
                 Err(Error::WouldBlock)
             };
         }
-        WAITS.set(WAITS.get() + 1);
+        pace::waited();
         let (deadline, waker) = (patience.deadline(), Waker::from(self.parker.clone()));
         let has_expired = || deadline.is_some_and(|at| at <= Instant::now());
         self.spin.begin(is_for_input);
@@ -157,8 +152,6 @@ impl Waiter {
                 if self.parker.is_notified() || has_expired() {
                     break;
                 }
-                // The thread that we are waiting for may need this CPU.
-                thread::yield_now();
             }
             if !self.parker.is_notified() {
                 handover.block(&self.parker, deadline);

@@ -7,6 +7,8 @@ use std::{
 /// After repeated misses, one wait in this many still tries spinning.
 const MAX_BACKOFF: u32 = 256;
 
+const LOOKS_PER_YIELD: u32 = 8;
+
 /// Decides whether to keep looking instead of sleeping, since waking a thread costs more than a
 /// whole round trip between two that are awake.
 #[derive(Default)]
@@ -14,6 +16,7 @@ pub(super) struct Spin {
     pub(super) window: Duration,
     /// The end of the current spin.
     until: Option<Instant>,
+    looks: u32,
     last_begin: Option<Instant>,
     /// How many waits to sit out after the next miss, and how many are left from the last.
     backoff: u32,
@@ -36,7 +39,7 @@ impl Spin {
     }
 
     pub(super) fn begin(&mut self, is_for_input: bool) {
-        self.until = None;
+        (self.until, self.looks) = (None, 0);
         if !is_for_input || self.window.is_zero() {
             return;
         }
@@ -61,6 +64,11 @@ impl Spin {
         {
             self.sitting_out = self.backoff;
             self.backoff = (self.backoff * 2 + 1).min(MAX_BACKOFF);
+        }
+        self.looks += 1;
+        if self.until.is_some() && self.looks.is_multiple_of(LOOKS_PER_YIELD) {
+            // The thread that we are waiting for may need this CPU.
+            thread::yield_now();
         }
         self.until.is_some()
     }

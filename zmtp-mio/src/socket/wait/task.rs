@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use super::{WAITS, Waiter, flush_staged};
+use super::{Waiter, flush_staged, pace};
 use crate::{Error, Result, engine::Wakeup, reactor::Reliance};
 
 /// A call that keeps finding its goal reached lets other tasks run after this many.
@@ -62,7 +62,7 @@ impl Waiter {
         }
         flush_staged();
         if !std::mem::replace(&mut self.task.is_waiting, true) {
-            WAITS.set(WAITS.get() + 1);
+            pace::waited();
             self.spin.begin(is_for_input);
         }
         self.reactor.handover.try_turn(&|| false);
