@@ -7,7 +7,10 @@ use std::{
 /// After repeated misses, one wait in this many still tries spinning.
 const MAX_BACKOFF: u32 = 256;
 
+/// Yielding delays the next look, so it is done rarely until one takes long enough to show that
+/// another thread ran.
 const LOOKS_PER_YIELD: u32 = 8;
+const SLOW_YIELD: Duration = Duration::from_micros(3);
 
 /// Decides whether to keep looking instead of sleeping, since waking a thread costs more than a
 /// whole round trip between two that are awake.
@@ -17,6 +20,7 @@ pub(super) struct Spin {
     /// The end of the current spin.
     until: Option<Instant>,
     looks: u32,
+    shares_cpu: bool,
     last_begin: Option<Instant>,
     /// How many waits to sit out after the next miss, and how many are left from the last.
     backoff: u32,
@@ -57,20 +61,22 @@ impl Spin {
     }
 
     pub(super) fn goes_on(&mut self) -> bool {
-        if self
-            .until
-            .take_if(|until| *until <= Instant::now())
-            .is_some()
-        {
-            self.sitting_out = self.backoff;
+        let Some(until) = self.until else {
+            return false;
+        };
+        let now = Instant::now();
+        if until <= now {
+            (self.until, self.sitting_out) = (None, self.backoff);
             self.backoff = (self.backoff * 2 + 1).min(MAX_BACKOFF);
+            return false;
         }
         self.looks += 1;
-        if self.until.is_some() && self.looks.is_multiple_of(LOOKS_PER_YIELD) {
+        if self.looks > 1 && (self.shares_cpu || self.looks.is_multiple_of(LOOKS_PER_YIELD)) {
             // The thread that we are waiting for may need this CPU.
             thread::yield_now();
+            self.shares_cpu = now.elapsed() > SLOW_YIELD;
         }
-        self.until.is_some()
+        true
     }
 
     pub(super) fn succeed(&mut self) {
