@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
 use std::{env, io, thread};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
@@ -101,10 +101,9 @@ pub fn main(entries: &[Entry]) -> Result<()> {
         // The runner is gone, and senders never stop by themselves.
         exit(1);
     });
-    for (_, run) in entries.iter().filter(|(name, _)| *name == job.entry) {
-        finish(run(&job));
-    }
-    Ok(())
+    let entry = entries.iter().find(|(name, _)| *name == job.entry);
+    let (_, run) = entry.context("no such entry")?;
+    finish(run(&job))
 }
 
 fn finish(result: Result<()>) -> ! {
