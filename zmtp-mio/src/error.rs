@@ -84,6 +84,13 @@ pub enum Error {
     /// A metadata property's name is not `X-` and up to 253 more characters.
     #[error("the property name {0:?} must start with X- and have at most 255 bytes")]
     PropertyName(String),
+    /// A server's [`Admit`](crate::Admit) rule could let nobody in.
+    #[error("a PLAIN server admits logins, and a CURVE server keys")]
+    AdmitMismatch,
+    /// A key file could not be used.
+    #[cfg(feature = "curve")]
+    #[error(transparent)]
+    KeyFile(#[from] crate::keys::KeyFileError),
     /// See [`RoutingId::new`](crate::RoutingId::new).
     #[error(transparent)]
     RoutingId(#[from] InvalidRoutingId),

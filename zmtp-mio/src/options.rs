@@ -31,8 +31,8 @@ pub enum DuplicateId {
 
 /// A socket's settings, for [`Context::socket_with`](crate::Context::socket_with).
 ///
-/// `Duration::MAX` means no limit. An option that would do nothing on the type of socket asked for
-/// is an error.
+/// `Duration::MAX` means no limit. An option that belongs to one pattern, such as `conflate`
+/// or `routing_id`, is an error on a socket of another.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Options {
@@ -119,7 +119,7 @@ impl Options {
 
     /// The first and the longest delay before connecting again; 100 ms and 5 s by default. The delay
     /// doubles after each failure until a handshake succeeds, and up to a quarter is taken off at
-    /// random.
+    /// random. With `Duration::MAX` there is only one attempt.
     pub fn reconnect(self, first: Duration, longest: Duration) -> Self {
         let first = first.max(Duration::from_millis(1));
         Self {
@@ -181,7 +181,8 @@ impl Options {
     }
 
     /// How long a receive call keeps looking before its thread sleeps; 50 µs by default, and zero
-    /// turns it off. It spins only while messages have been arriving that fast, and never on one CPU.
+    /// turns it off; at most 1 s.
+    /// It spins only while messages have been arriving that fast, and never on one CPU.
     pub fn spin(self, spin: Duration) -> Self {
         Self { spin, ..self }
     }
@@ -250,6 +251,12 @@ impl Options {
         Self { security, ..self }
     }
 
+    /// How often to look at a connection that is held up.
+    pub(crate) fn check_interval(&self) -> Duration {
+        (self.stall_timeout.min(self.linger) / 10)
+            .clamp(Duration::from_millis(10), Duration::from_secs(1))
+    }
+
     /// Checks the options against the socket type, and returns those that the protocol needs.
     pub(crate) fn protocol_config(&self, socket_type: SocketType) -> Result<Config> {
         use SocketType::{Dealer, Pull, Req, Router, Sub, XPub};
@@ -287,12 +294,15 @@ impl Options {
             });
         }
 
+        self.security.check()?;
+
         let mut config = Config::new(socket_type);
         config.mechanism = self.security.mechanism.clone();
         config.routing_id = self.routing_id.clone();
         config.heartbeat = self.heartbeat;
         config.handshake_timeout = self.handshake_timeout.unwrap_or(config.handshake_timeout);
         config.limits = self.limits;
+        config.reading_reports = socket_type.distribution().is_some();
         for (name, value) in &self.properties {
             if !name.starts_with("X-") || name.len() > 255 {
                 return Err(Error::PropertyName(name.clone()));

@@ -68,6 +68,15 @@ impl Security {
             admit: Some(admit),
         }
     }
+
+    pub(crate) fn check(&self) -> crate::Result<()> {
+        match self.admit.as_ref().and_then(|admit| admit.only_for) {
+            Some(mechanism) if mechanism != self.mechanism.name() => {
+                Err(crate::Error::AdmitMismatch)
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// A peer that asks to come in.
@@ -88,6 +97,8 @@ pub struct Admit {
     decide: Arc<Decide>,
     /// Whether deciding can take long, and so needs a thread of its own.
     pub(crate) may_block: bool,
+    /// The name of the one mechanism whose credentials it knows.
+    only_for: Option<&'static str>,
 }
 
 type Decide = dyn Fn(&Client) -> Option<String> + Send + Sync;
@@ -95,7 +106,7 @@ type Decide = dyn Fn(&Client) -> Option<String> + Send + Sync;
 impl Admit {
     /// Anyone who completes the handshake. Under CURVE that still encrypts, and proves the server.
     pub fn any() -> Self {
-        Self::those(|_| true)
+        Self::those(None, |_| true)
     }
 
     /// The PLAIN clients with one of these logins. A user may have several.
@@ -104,7 +115,7 @@ impl Admit {
         for login in logins {
             table.entry(login.user().to_vec()).or_default().push(login);
         }
-        Self::those(move |credentials| {
+        Self::those(Some("PLAIN"), move |credentials| {
             matches!(credentials, Credentials::Plain(login)
                 if table.get(login.user()).is_some_and(|known| known.contains(login)))
         })
@@ -115,6 +126,7 @@ impl Admit {
     pub fn keys(keys: impl IntoIterator<Item = PublicKey>) -> Self {
         let keys: std::collections::HashSet<_> = keys.into_iter().collect();
         Self::those(
+            Some("CURVE"),
             move |credentials| matches!(credentials, Credentials::Curve(key) if keys.contains(key)),
         )
     }
@@ -127,10 +139,14 @@ impl Admit {
         Self {
             decide: Arc::new(decide),
             may_block: true,
+            only_for: None,
         }
     }
 
-    fn those(is_known: impl Fn(&Credentials) -> bool + Send + Sync + 'static) -> Self {
+    fn those(
+        only_for: Option<&'static str>,
+        is_known: impl Fn(&Credentials) -> bool + Send + Sync + 'static,
+    ) -> Self {
         let decide = move |client: &Client| match &client.credentials {
             credentials if !is_known(credentials) => None,
             Credentials::Plain(login) => String::from_utf8(login.user().to_vec()).ok(),
@@ -141,6 +157,7 @@ impl Admit {
         Self {
             decide: Arc::new(decide),
             may_block: false,
+            only_for,
         }
     }
 

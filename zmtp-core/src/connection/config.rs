@@ -2,6 +2,8 @@ use std::time::Duration;
 
 use crate::{Heartbeat, SocketType, mechanism::Mechanism, pattern::RoutingId, wire::Metadata};
 
+pub(super) const READING_REPORTS: &str = "X-Reading-Reports";
+
 /// What a [`Connection`](crate::Connection) needs to know about its socket.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -18,6 +20,8 @@ pub struct Config {
     pub heartbeat: Option<Heartbeat>,
     /// How long the greeting and the handshake may take together.
     pub handshake_timeout: Duration,
+    /// Whether to ask the peer for [reports](crate::Connection::report_reading) while it is behind.
+    pub reading_reports: bool,
     /// How much a peer may send.
     pub limits: Limits,
 }
@@ -31,6 +35,7 @@ impl Config {
             routing_id: None,
             metadata: Metadata::default(),
             heartbeat: None,
+            reading_reports: false,
             handshake_timeout: Duration::from_secs(10),
             limits: Limits::default(),
         }
@@ -45,6 +50,9 @@ impl Config {
                 "Identity",
                 self.routing_id.as_ref().map_or(&[], AsRef::as_ref),
             );
+        }
+        if self.reading_reports {
+            standard.push(READING_REPORTS, b"1");
         }
         [standard.as_bytes(), self.metadata.as_bytes()].concat()
     }

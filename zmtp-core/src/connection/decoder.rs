@@ -37,13 +37,6 @@ pub struct Decoded {
     pub missing: usize,
 }
 
-pub(super) struct Ping<'a> {
-    pub(super) ttl: u16,
-    pub(super) context: &'a [u8],
-    /// Any byte after a PING satisfies its time to live.
-    pub(super) is_last_input: bool,
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Decoder {
     /// The decoded frames of the unfinished message, which are not looked at again.
@@ -130,13 +123,14 @@ impl<'a> Cursor<'a> {
 }
 
 impl Decoder {
-    /// Decodes as far as the input goes, and calls `on_ping` with each PING.
+    /// Decodes as far as the input goes. `on_command` gets each command but subscriptions, and
+    /// whether it is the last of the input.
     pub(super) fn run(
         &mut self,
         cursor: &mut Cursor<'_>,
         config: &Config,
         mut cipher: Option<&mut Cipher>,
-        mut on_ping: impl FnMut(Ping<'_>),
+        mut on_command: impl FnMut(Command<'_>, bool),
     ) -> Result<(), Error> {
         let kept = self.kept_bytes.min(cursor.input().len());
         cursor.read += kept;
@@ -176,11 +170,6 @@ impl Decoder {
             if kind == Kind::Command {
                 // As in libzmq, a command that is unknown, late or malformed is ignored.
                 match Command::parse(&cursor.buffer[body.clone()]) {
-                    Ok(Command::Ping { ttl, context }) => on_ping(Ping {
-                        ttl,
-                        context,
-                        is_last_input: cursor.read == cursor.buffer.len(),
-                    }),
                     Ok(Command::Subscription(subscription)) if is_publisher => {
                         if self.frames > 0 {
                             return Err(Error::SubscriptionInsideMessage);
@@ -190,7 +179,8 @@ impl Decoder {
                         cursor.keep_under_new_header(Kind::Last, body);
                         self.end_message(cursor);
                     }
-                    _ => {}
+                    Ok(command) => on_command(command, cursor.read == cursor.buffer.len()),
+                    Err(_) => {}
                 }
                 continue;
             }

@@ -29,6 +29,13 @@ pub struct PeerInfo {
     pub metadata: Metadata,
 }
 
+impl PeerInfo {
+    /// Whether it has set [`Config::reading_reports`].
+    pub fn wants_reading_reports(&self) -> bool {
+        self.metadata.get(super::config::READING_REPORTS).is_some()
+    }
+}
+
 pub(super) struct Handshake {
     stage: Stage,
     peer_version: Version,

@@ -15,7 +15,7 @@ pub use self::{
     heartbeat::Heartbeat,
 };
 use self::{
-    decoder::{Cursor, Decoder, Ping},
+    decoder::{Cursor, Decoder},
     handshake::{Handshake, Progress},
     heartbeat::Pulse,
 };
@@ -28,6 +28,11 @@ use crate::{
 
 /// With this many PINGs and PONGs unsent, more would tell the peer nothing.
 const MAX_UNSENT_HEARTBEATS: usize = 64;
+
+const READING: Command<'_> = Command::Other {
+    name: b"READING",
+    data: &[],
+};
 
 /// Something that the driver of a [`Connection`] must act on.
 #[derive(Debug)]
@@ -61,6 +66,7 @@ pub struct Connection {
     unsent_heartbeats: usize,
     cipher: Option<Cipher>,
     pulse: Pulse,
+    has_reading_report: bool,
     /// How many bytes the last call to `handle_input` left for the next.
     unfinished: usize,
 }
@@ -96,6 +102,7 @@ impl Connection {
             unsent_heartbeats: 0,
             cipher: None,
             pulse: Pulse::default(),
+            has_reading_report: false,
             unfinished: 0,
         }
     }
@@ -120,16 +127,20 @@ impl Connection {
             self.advance(progress, now);
         }
         if let Phase::Open { decoder, .. } = &mut self.phase {
-            let on_ping = |ping: Ping<'_>| {
-                if ping.is_last_input {
-                    self.pulse.pinged(ping.ttl, now);
+            let on_command = |command: Command<'_>, is_last_input| match command {
+                Command::Ping { ttl, context } => {
+                    // Any byte after a PING satisfies its time to live.
+                    if is_last_input {
+                        self.pulse.pinged(ttl, now);
+                    }
+                    let pong = Command::Pong { context };
+                    queue_heartbeat(pong, &mut self.commands, &mut self.unsent_heartbeats);
                 }
-                let context = ping.context;
-                let pong = Command::Pong { context };
-                queue_heartbeat(pong, &mut self.commands, &mut self.unsent_heartbeats);
+                command => self.has_reading_report |= command == READING,
             };
+
             if let Err(error) =
-                decoder.run(&mut cursor, &self.config, self.cipher.as_mut(), on_ping)
+                decoder.run(&mut cursor, &self.config, self.cipher.as_mut(), on_command)
             {
                 self.fail(error);
             }
@@ -245,6 +256,22 @@ impl Connection {
     /// Says whether the driver has stopped reading. While it has, the peer's silence is no fault.
     pub fn set_reading_paused(&mut self, paused: bool) {
         self.pulse.set_paused(paused);
+    }
+
+    /// Queues a READING command, which says that our application is still taking messages although
+    /// we have stopped reading. TCP hides that from a sender until much of its buffer has drained.
+    ///
+    /// The command is not part of ZMTP. Send it only to a peer that [asked for
+    /// it](PeerInfo::wants_reading_reports).
+    pub fn report_reading(&mut self) {
+        if let Phase::Open { .. } = self.phase {
+            queue_heartbeat(READING, &mut self.commands, &mut self.unsent_heartbeats);
+        }
+    }
+
+    /// Whether the peer has sent a READING command since the last call.
+    pub fn take_reading_report(&mut self) -> bool {
+        mem::take(&mut self.has_reading_report)
     }
 
     /// Whether outgoing frames must go through [`seal`](Self::seal).

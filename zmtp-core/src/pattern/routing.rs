@@ -42,6 +42,12 @@ impl std::borrow::Borrow<[u8]> for RoutingId {
     }
 }
 
+impl PartialEq<&str> for RoutingId {
+    fn eq(&self, text: &&str) -> bool {
+        self.0[..] == *text.as_bytes()
+    }
+}
+
 impl FromStr for RoutingId {
     type Err = InvalidRoutingId;
 

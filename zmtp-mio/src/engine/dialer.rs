@@ -100,6 +100,9 @@ impl State {
         let until = Instant::now().checked_add(delay);
         dialer.attempt = Attempt::Waiting { until };
         dialer.source.wake_by(until);
+        if until.is_none() {
+            return;
+        }
         self.reporter.report(Event::Retrying {
             endpoint: dialer.endpoint.clone(),
             delay,

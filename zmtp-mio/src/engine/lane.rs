@@ -25,6 +25,7 @@ pub(super) struct Lane {
     tick: Option<(Instant, Job)>,
     messages_since_tick: usize,
     bytes_since_tick: usize,
+    bytes_last_tick: usize,
     is_nudged: bool,
 }
 
@@ -70,6 +71,10 @@ impl State {
         self.lane.tick.is_some()
     }
 
+    pub(crate) fn bytes_per_tick(&self) -> usize {
+        self.lane.bytes_last_tick.max(self.lane.bytes_since_tick) * usize::from(self.is_lane_open())
+    }
+
     /// Starts the ticks. The sender opens the gate.
     pub(crate) fn open_lane(&mut self, now: Instant) {
         (self.lane.messages_since_tick, self.lane.bytes_since_tick) = (0, 0);
@@ -107,6 +112,7 @@ impl State {
         let lanes = self.services.streaming.count();
         let is_streaming = self.lane.messages_since_tick * lanes >= STREAM_MESSAGES
             || self.lane.bytes_since_tick * lanes >= STREAM_BYTES;
+        self.lane.bytes_last_tick = self.lane.bytes_since_tick;
         self.open_lane(now);
         if !is_streaming {
             self.shut_lane();

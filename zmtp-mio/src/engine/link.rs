@@ -73,6 +73,10 @@ pub(super) struct Link {
     /// The end of the stream has been signalled, so reading must go on until it is reached.
     pub(super) is_ending: bool,
 
+    /// While reading is paused: when to look whether the application is still taking messages, and
+    /// how many it had taken at the last look.
+    pub(super) next_report: Option<(Instant, usize)>,
+
     pub(super) outbox: Outbox,
     /// Whether it is in the backlog's list of links to write to.
     pub(super) is_unwritten: bool,
@@ -107,6 +111,7 @@ impl Link {
             intake: Intake::default(),
             reading: Reading::Drained,
             is_ending: false,
+            next_report: None,
             outbox: Outbox::default(),
             is_unwritten: false,
             passed_over: false,
@@ -223,14 +228,16 @@ impl Link {
         self.watch.as_ref().map(|watch| watch.last_check)
     }
 
-    /// Returns whether bytes have left since the last check. Incoming bytes do not count.
+    /// Returns whether bytes have left since the last check. Incoming bytes do not count, but
+    /// for the peer's word that its application is reading.
     pub(super) fn check_progress(&mut self, now: Instant) -> bool {
         let Some(watch) = &mut self.watch else {
             return false;
         };
         let unacknowledged = self.stream.unacknowledged();
-        let progressed =
-            mem::take(&mut self.wrote_since_check) || unacknowledged < watch.unacknowledged;
+        let progressed = mem::take(&mut self.wrote_since_check)
+            | self.connection.take_reading_report()
+            || unacknowledged < watch.unacknowledged;
         (watch.last_check, watch.unacknowledged) = (now, unacknowledged);
         if progressed {
             watch.last_progress = now;

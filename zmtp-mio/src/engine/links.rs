@@ -122,6 +122,7 @@ impl State {
             };
             self.read_dry_and_end(id, reason);
         }
+        self.report_reading(id, now);
         self.attend(id, None);
         self.route();
     }
@@ -156,18 +157,20 @@ impl State {
         }
     }
 
-    fn set_link_timer(&mut self, id: LinkId) {
+    pub(super) fn set_link_timer(&mut self, id: LinkId) {
         let Some(link) = self.links.get_mut(id) else {
             return;
         };
-        let interval = self.options.stall_timeout.min(self.options.linger) / 10;
-        let interval = interval.clamp(Duration::from_millis(10), RECEIVER_GRACE);
         let protocol = link
             .connection
             .poll_timeout()
             .filter(|_| link.stage != Stage::Closing);
-        let check = link.last_check().map(|at| at + interval);
-        link.source.wake_by(protocol.into_iter().chain(check).min());
+        let check = link
+            .last_check()
+            .map(|at| at + self.options.check_interval());
+        let report = link.next_report.map(|(at, _)| at);
+        link.source
+            .wake_by([protocol, check, report].into_iter().flatten().min());
     }
 
     pub(super) fn write(&mut self, id: LinkId) {

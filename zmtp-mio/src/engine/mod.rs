@@ -32,6 +32,7 @@ use std::{
     time::Instant,
 };
 
+use parking_lot::{Mutex, MutexGuard};
 use slotmap::{SlotMap, new_key_type};
 use zmtp_core::{Config, SocketType, pattern::RoutingTable};
 
@@ -51,6 +52,7 @@ use self::{
 pub(crate) use self::{
     backlog::Target,
     inbox::Batch,
+    receiving::Taken,
     routing::Through,
     services::Services,
     waiters::{Goal, Side, Wakeup},
@@ -59,7 +61,7 @@ use crate::{
     Monitor, Options, Result, Stats,
     monitor::Reporter,
     reactor::{Signal, Source},
-    sync::{AtomicBool, Mutex, MutexGuard, lock},
+    sync::AtomicBool,
 };
 
 new_key_type! {
@@ -70,6 +72,7 @@ new_key_type! {
 }
 
 pub(crate) struct Engine {
+    /// Eventually fair, unlike std's: a flooding peer must not lock the application out.
     state: Mutex<State>,
     pub(crate) socket_type: SocketType,
     pub(crate) services: Arc<Services>,
@@ -101,6 +104,7 @@ pub(crate) struct State {
     lane: Lane,
     backlog: Backlog,
     inbox: Inbox,
+    pub(crate) taken: Arc<Taken>,
 
     // Each of these is used by the socket types that it is named for, and stays empty otherwise.
     publishing: Publishing,
@@ -136,6 +140,7 @@ impl Engine {
                 lane: Lane::default(),
                 backlog: Backlog::default(),
                 inbox: Inbox::new(options.queue_limit),
+                taken: Arc::default(),
                 publishing: Publishing::new(options.settle),
                 subscribing: Subscribing::default(),
                 asking: Asking::default(),
@@ -156,7 +161,7 @@ impl Engine {
     pub(crate) fn lock(&self) -> Locked<'_> {
         Locked {
             engine: self,
-            state: Some(lock(&self.state)),
+            state: Some(self.state.lock()),
         }
     }
 

@@ -8,7 +8,7 @@ use zmtp_core::{Connection, MessageRef, wire::frame};
 use super::backlog::Segment;
 
 /// A shorter run is copied: sharing it would keep a whole stage alive for a few bytes.
-const SHARE_FROM: usize = 16 * 1024;
+const SHARE_FROM: usize = 32 * 1024;
 
 /// Copied runs are gathered into writes of about this size.
 const GATHER_TO: usize = 48 * 1024;

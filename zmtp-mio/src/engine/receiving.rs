@@ -1,8 +1,12 @@
 //! From a link's stream to the inbox, and from the inbox through the socket type's filter.
 
-use std::io;
+use std::{
+    io,
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Instant,
+};
 
-use zmtp_core::{SocketType, pattern::Envelope};
+use zmtp_core::{PeerInfo, SocketType, pattern::Envelope};
 
 use super::{
     Batch, LinkId, State,
@@ -14,20 +18,69 @@ use crate::{ProtocolError, Reason};
 /// No kernel holds more reads than this for one connection, so a peer that goes on is cut off.
 const MAX_BUFFERED_READS: usize = 1024;
 
+/// Counts the messages that the application has taken. It has a cache line to itself, because the
+/// receiving thread writes it for each.
+#[derive(Default)]
+#[repr(align(64))]
+pub(crate) struct Taken(AtomicUsize);
+
+impl Taken {
+    /// Only one thread receives at a time, so this need not be one atomic step.
+    #[inline(always)]
+    pub(crate) fn count_one(&self) {
+        self.0.store(self.get().wrapping_add(1), Ordering::Relaxed);
+    }
+
+    #[inline(always)]
+    fn get(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
 impl State {
     /// Reads once, and leaves any more for the next turn so that the other links have theirs.
     pub(super) fn read(&mut self, id: LinkId) {
         let link = &mut self.links[id];
         link.reading = Reading::Drained;
         // All that a broken link can still bring is in the kernel's buffer.
-        if link.stage != Stage::Handshake && !link.is_broken() && !self.inbox.has_room(id) {
+        if !link.is_broken() && !self.inbox.has_room(id) {
             link.reading = Reading::Paused;
-            return link.connection.set_reading_paused(true);
+            link.connection.set_reading_paused(true);
+            let is_wanted = link
+                .peer
+                .handshake
+                .as_ref()
+                .is_some_and(PeerInfo::wants_reading_reports);
+            if is_wanted && link.next_report.is_none() {
+                link.next_report = Some((
+                    Instant::now() + self.options.check_interval(),
+                    self.taken.get(),
+                ));
+            }
+            return self.set_link_timer(id);
         }
         if self.read_once(id)
             && let Some(link) = self.links.get_mut(id)
         {
             link.resume_reading();
+        }
+    }
+
+    /// Tells a sender that we are slow rather than frozen, so that it does not pass us over.
+    pub(super) fn report_reading(&mut self, id: LinkId, now: Instant) {
+        let Some(link) = self.links.get_mut(id) else {
+            return;
+        };
+        let Some((_, taken_before)) = link.next_report.take_if(|(at, _)| *at <= now) else {
+            return;
+        };
+        let taken = self.taken.get();
+        // Once the sender has ended, all that it sent is here.
+        if link.reading == Reading::Paused && link.is_open() && !link.is_ending {
+            link.next_report = Some((now + self.options.check_interval(), taken));
+            if taken != taken_before {
+                link.connection.report_reading();
+            }
         }
     }
 

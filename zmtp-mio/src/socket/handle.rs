@@ -76,10 +76,11 @@ impl Handle {
             engine: Engine::new(&runtime.services, socket_type, options)?,
             side: Side::First,
         };
+        let reader = Reader::new(&port.engine.lock());
         Ok(Self {
             port,
             writer,
-            reader: Reader::default(),
+            reader,
             waiter,
             envelope: Vec::new(),
             runtime: runtime.clone(),
@@ -99,14 +100,15 @@ impl Handle {
     }
 
     fn another(&self, side: Side) -> Self {
-        self.port.engine.lock().handles += 1;
+        let mut state = self.port.engine.lock();
+        state.handles += 1;
         Self {
             port: Port {
                 engine: self.port.engine.clone(),
                 side,
             },
             writer: Writer::default(),
-            reader: Reader::default(),
+            reader: Reader::new(&state),
             waiter: self.waiter.another(),
             envelope: Vec::new(),
             runtime: self.runtime.clone(),

@@ -6,14 +6,14 @@ use zmtp_core::{Message, MessageRef};
 
 use crate::{
     Peer,
-    engine::{Batch, Engine, State},
+    engine::{Batch, Engine, State, Taken},
 };
 
 /// After this many messages in a row from one peer, another that has some gets its turn.
 const TURN: usize = 32;
 
-#[derive(Default)]
 pub(super) struct Reader {
+    taken: Arc<Taken>,
     /// Its count of messages leaves out those of the current turn.
     batch: Option<Batch>,
     left_in_turn: usize,
@@ -24,6 +24,15 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    pub(super) fn new(state: &State) -> Self {
+        Self {
+            taken: state.taken.clone(),
+            batch: None,
+            left_in_turn: 0,
+            fetched: 0,
+            earlier_peer: None,
+        }
+    }
     #[inline(always)]
     pub(super) fn has_message(&mut self, engine: &Engine) -> bool {
         self.left_in_turn > 0 || !engine.others_have_input() && self.start_turn()
@@ -98,6 +107,7 @@ impl Reader {
     #[inline(always)]
     fn count_one(&mut self) -> &mut Batch {
         self.left_in_turn -= 1;
+        self.taken.count_one();
         self.batch.as_mut().expect("the wait found a message")
     }
 }

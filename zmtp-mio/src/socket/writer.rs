@@ -23,8 +23,11 @@ use crate::{
     unchecked::stage::{self, Appender},
 };
 
-/// One stage is one write, and fits in one segment on loopback.
+/// One stage is one write. The usual size is one segment on loopback; a sender that fills those
+/// quickly gains a fifth from the larger one.
 const STAGE: usize = 63 * 1024;
+const TORRENT_STAGE: usize = 4 * STAGE;
+
 const SMALLEST_STAGE: usize = 1024;
 
 /// How long a blocking send of a huge message waits for the kernel to take more, rather than copy.
@@ -82,8 +85,8 @@ impl Writer {
             state.is_lane_open() && matches!(state.has_reached(Goal::Room), Ok(true));
     }
 
-    fn stage_size(&self) -> usize {
-        self.queue_limit.clamp(SMALLEST_STAGE, STAGE)
+    fn stage_size(&self, most: usize) -> usize {
+        self.queue_limit.clamp(SMALLEST_STAGE, most)
     }
 
     #[inline(always)]
@@ -229,14 +232,19 @@ impl Sending<'_> {
         };
         state.retarget(target);
         writer.target = target;
-        if message.size() > writer.stage_size() / 2 {
+        if message.size() > writer.stage_size(STAGE) / 2 {
             drop(state);
             return message.with_slices(|slices| self.write_large(message.first_frame().0, slices));
         }
         let tempo = (!state.is_lane_open()).then(|| pace::classify(Instant::now()));
         let is_new_stage = !writer.append(message);
         if is_new_stage {
-            let (appender, drain) = stage::chunk(writer.stage_size() as u32);
+            let most = if state.bytes_per_tick() > TORRENT_STAGE {
+                TORRENT_STAGE
+            } else {
+                STAGE
+            };
+            let (appender, drain) = stage::chunk(writer.stage_size(most) as u32);
             state.replace_stage(drain);
             writer.appender = Some(appender);
             assert!(
