@@ -12,6 +12,10 @@ use crate::support::*;
 /// More than the kernel's buffers hold between two sockets, in messages of 16 KiB.
 const FLOOD: u64 = 2000;
 
+/// Messages move in batches, so a queue can be over its limit by the batch that it took last, one
+/// that waits for it and one that is being filled.
+const BATCH: usize = 63 << 10;
+
 fn flood<T: Sends>(socket: &mut Socket<T>) {
     for n in 0..FLOOD {
         socket
@@ -34,7 +38,7 @@ fn the_queue_limit_bounds_what_waits_and_nothing_is_lost() {
         let sent = fill(&mut push);
         let queued = push.stats().queued_bytes;
         assert!(
-            (limit / 2..limit + 100_000).contains(&queued),
+            (limit / 2..limit + 3 * BATCH).contains(&queued),
             "{queued} of {limit}"
         );
         expect_event!(push.monitor(), Event::PeerFull { .. });
