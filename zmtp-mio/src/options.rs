@@ -90,7 +90,8 @@ impl Options {
     }
 
     /// How many bytes may wait for each peer, in each direction; 4 MiB by default. A queue under its
-    /// limit takes one more message of any size.
+    /// limit takes one more message of any size, and batching can add up to three batches: of 63 KiB,
+    /// or 252 KiB under a limit of 4 MiB or more.
     pub fn queue_limit(self, bytes: usize) -> Self {
         Self {
             queue_limit: bytes.max(1),

@@ -239,11 +239,9 @@ impl Sending<'_> {
         let tempo = (!state.is_lane_open()).then(|| pace::classify(Instant::now()));
         let is_new_stage = !writer.append(message);
         if is_new_stage {
-            let most = if state.bytes_per_tick() > TORRENT_STAGE {
-                TORRENT_STAGE
-            } else {
-                STAGE
-            };
+            let is_torrent =
+                state.bytes_per_tick() > TORRENT_STAGE && writer.queue_limit >= 16 * TORRENT_STAGE;
+            let most = if is_torrent { TORRENT_STAGE } else { STAGE };
             let (appender, drain) = stage::chunk(writer.stage_size(most) as u32);
             state.replace_stage(drain);
             writer.appender = Some(appender);
