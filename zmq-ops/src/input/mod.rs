@@ -131,6 +131,13 @@ impl<R: Read> Records<R> {
         }
     }
 
+    /// Prepares for looking up the records' fields.
+    pub(crate) fn note_keys(&mut self) {
+        if let Splitter::Values(values) = &mut self.splitter {
+            values.scanner.note_keys();
+        }
+    }
+
     /// Reads once. Follow each `true` with a [`drain`](Self::drain); `false` is the end.
     pub fn fill(&mut self) -> io::Result<bool> {
         if self.ended {

@@ -6,7 +6,7 @@ use crate::json::{BOM, JsonError, Scanner, is_space};
 
 #[derive(Debug, Default)]
 pub(super) struct Values {
-    scanner: Scanner,
+    pub(super) scanner: Scanner,
     phase: Phase,
     place: Place,
     position: Position,

@@ -1,7 +1,7 @@
 //! Checks one JSON value and removes the white space between its tokens, in one pass that can
 //! stop at the end of a buffer and go on when more has arrived.
 
-use super::plain_run;
+use super::special::Specials;
 use super::view::{Json, Key};
 
 /// How deeply arrays and objects may be nested.
@@ -60,10 +60,19 @@ pub(crate) struct Scanner {
     /// The input before `copied`, less its white space. Compact input is never copied.
     compact: Vec<u8>,
     copied: usize,
+    notes_keys: bool,
     keys: Vec<Key>,
+    key_start: usize,
+    /// Some key has an escape, so keys cannot be compared as they stand.
+    escaped_key: bool,
 }
 
 impl Scanner {
+    /// Also notes where an object's keys are, which makes [`Json::get`] quick.
+    pub(crate) fn note_keys(&mut self) {
+        self.notes_keys = true;
+    }
+
     /// Scans `input`, which must be one value and nothing else but white space.
     pub(crate) fn whole<'a>(&'a mut self, input: &'a [u8]) -> Result<Json<'a>, JsonError> {
         let input = &input[skip_space(input, 0)..];
@@ -87,6 +96,7 @@ impl Scanner {
         self.closers.clear();
         self.compact.clear();
         self.keys.clear();
+        self.escaped_key = false;
     }
 
     /// Scans on to the end of the value. After [`JsonError::Cut`], call it again with the same
@@ -94,6 +104,7 @@ impl Scanner {
     pub(crate) fn advance(&mut self, input: &[u8], last: bool) -> Result<usize, JsonError> {
         let (mut at, mut step) = (self.at, self.step);
         let mut closer = self.closers.last().copied().unwrap_or(0);
+        let mut specials = Specials::new(input);
 
         macro_rules! token {
             () => {
@@ -122,28 +133,17 @@ impl Scanner {
         let outcome = loop {
             if matches!(step, Step::FirstKey | Step::Key) {
                 match token!() {
-                    b'"' => (at, step) = (at + 1, Step::InKey),
+                    b'"' => (at, step, self.key_start) = (at + 1, Step::InKey, at + 1),
                     b'}' if step == Step::FirstKey => step = Step::AfterValue,
                     _ => break Err(JsonError::Expected("a key in double quotes")),
                 }
-                if step == Step::InKey && self.closers.len() == 1 {
-                    let start = self.compact_offset(at);
-                    self.keys.push(Key {
-                        start,
-                        end: start,
-                        escaped: false,
-                    });
-                }
             }
             if step == Step::InKey {
-                let mut escaped = false;
-                let scanned = string(input, &mut at, &mut escaped);
-                let end = self.compact_offset(at);
-                if let (1, Some(key)) = (self.closers.len(), self.keys.last_mut()) {
-                    key.end = end - 1;
-                    key.escaped |= escaped;
+                attempt!(string(input, &mut specials, &mut at, &mut self.escaped_key));
+                if self.notes_keys && self.closers.len() == 1 {
+                    let removed = self.copied - self.compact.len();
+                    self.keys.push(self.key_start - removed..at - 1 - removed);
                 }
-                attempt!(scanned);
                 step = Step::Colon;
             }
             if step == Step::Colon {
@@ -179,7 +179,7 @@ impl Scanner {
                 };
             }
             if step == Step::InString {
-                attempt!(string(input, &mut at, &mut false));
+                attempt!(string(input, &mut specials, &mut at, &mut false));
                 step = Step::AfterValue;
             }
             if step == Step::AfterValue {
@@ -219,12 +219,8 @@ impl Scanner {
         let text = simdutf8::basic::from_utf8(bytes).map_err(|_| JsonError::Utf8)?;
         Ok(Json {
             text,
-            keys: &self.keys,
+            keys: if self.escaped_key { &[] } else { &self.keys },
         })
-    }
-
-    fn compact_offset(&self, at: usize) -> usize {
-        at - self.copied + self.compact.len()
     }
 
     #[inline(never)]
@@ -252,9 +248,14 @@ pub(crate) fn skip_space(input: &[u8], mut at: usize) -> usize {
 
 /// Moves `at` past the closing quote or, if the string is cut, to where the scan can resume.
 #[inline(always)]
-fn string(input: &[u8], at: &mut usize, escaped: &mut bool) -> Result<(), JsonError> {
+fn string(
+    input: &[u8],
+    specials: &mut Specials<'_>,
+    at: &mut usize,
+    escaped: &mut bool,
+) -> Result<(), JsonError> {
     loop {
-        *at = plain_run(input, *at);
+        *at = specials.next(*at);
         match input.get(*at) {
             Some(b'"') => {
                 *at += 1;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::plain_run;
+use super::special::{Specials, is_plain};
 
 /// One valid, compact JSON value.
 #[derive(Debug, Clone, Copy)]
@@ -13,12 +13,7 @@ pub(crate) struct Json<'a> {
 }
 
 /// Where a key stands, without its quotes.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Key {
-    pub(super) start: usize,
-    pub(super) end: usize,
-    pub(super) escaped: bool,
-}
+pub(super) type Key = std::ops::Range<usize>;
 
 impl<'a> Json<'a> {
     /// `text` must be valid and compact: a part of a scanned value, or built from such parts.
@@ -53,10 +48,11 @@ impl<'a> Json<'a> {
                 .last()
                 .map(|(_, v)| v);
         }
-        let index = self.keys.iter().rposition(|key| match key.escaped {
-            true => unescape(&self.text[key.start..key.end]) == name,
-            false => key.end - key.start == name.len() && self.text[key.start..key.end] == *name,
-        })?;
+        let bytes = self.text.as_bytes();
+        let index = self
+            .keys
+            .iter()
+            .rposition(|key| key.len() == name.len() && bytes[key.clone()] == *name.as_bytes())?;
         let end = self
             .keys
             .get(index + 1)
@@ -81,11 +77,12 @@ impl<'a> Json<'a> {
     /// The values between the brackets, keys among them.
     fn parts(self, wanted: bool) -> impl Iterator<Item = Self> {
         let mut at = if wanted { 1 } else { self.text.len() };
+        let mut specials = Specials::new(self.text.as_bytes());
         std::iter::from_fn(move || {
             if at + 1 >= self.text.len() {
                 return None;
             }
-            let (start, end) = (at, value_end(self.text.as_bytes(), at));
+            let (start, end) = (at, value_end(self.text.as_bytes(), &mut specials, at));
             at = end + 1;
             Some(Self::trusted(&self.text[start..end]))
         })
@@ -94,18 +91,20 @@ impl<'a> Json<'a> {
 
 /// Whether `key`, as [`Json::members`] gives it, spells `name`.
 pub(crate) fn key_is(key: &str, name: &str) -> bool {
-    // An escape is longer than what it stands for.
-    key.len() >= name.len() && unescape(key) == name
+    // Most keys differ at once, and need no search for escapes.
+    let first = key.bytes().next();
+    (first == name.bytes().next() || first == Some(b'\\')) && unescape(key) == name
 }
 
-fn value_end(bytes: &[u8], mut at: usize) -> usize {
+#[inline]
+fn value_end(bytes: &[u8], specials: &mut Specials<'_>, mut at: usize) -> usize {
     if bytes[at] == b'"' {
-        return string_end(bytes, at);
+        return string_end(bytes, specials, at);
     }
     let mut depth = 0_usize;
     loop {
         match bytes[at] {
-            b'"' => at = string_end(bytes, at) - 1,
+            b'"' => at = string_end(bytes, specials, at) - 1,
             b'{' | b'[' => depth += 1,
             b',' | b'}' | b']' if depth == 0 => return at,
             b'}' | b']' => depth -= 1,
@@ -116,11 +115,11 @@ fn value_end(bytes: &[u8], mut at: usize) -> usize {
 }
 
 /// The index after the string that opens at `quote`.
-#[inline]
-pub(super) fn string_end(bytes: &[u8], quote: usize) -> usize {
-    let mut at = plain_run(bytes, quote + 1);
+#[inline(always)]
+pub(super) fn string_end(bytes: &[u8], specials: &mut Specials<'_>, quote: usize) -> usize {
+    let mut at = specials.next(quote + 1);
     while bytes[at] == b'\\' {
-        at = plain_run(bytes, at + 2);
+        at = specials.next(at + 2);
     }
     at + 1
 }
@@ -128,7 +127,7 @@ pub(super) fn string_end(bytes: &[u8], quote: usize) -> usize {
 /// The text that the inside of a valid string stands for. Half a surrogate pair becomes U+FFFD.
 #[inline]
 pub(crate) fn unescape(escaped: &str) -> Cow<'_, str> {
-    match plain_run(escaped.as_bytes(), 0) == escaped.len() {
+    match is_plain(escaped) {
         true => Cow::Borrowed(escaped),
         false => Cow::Owned(replace_escapes(escaped)),
     }

@@ -1,7 +1,8 @@
 //! Appends JSON to a buffer.
 
+use super::Json;
+use super::special::{Specials, is_plain};
 use super::view::string_end;
-use super::{Json, plain_run};
 
 /// Appends `text` in quotes.
 #[inline]
@@ -12,12 +13,27 @@ pub(crate) fn string(out: &mut Vec<u8>, text: &str) {
 }
 
 /// Appends `text` as the inside of a string.
+#[inline]
 pub(crate) fn escaped(out: &mut Vec<u8>, text: &str) {
-    let bytes = text.as_bytes();
-    let mut at = 0;
+    if text.len() <= 16 && is_plain(text) {
+        out.extend_from_slice(text.as_bytes())
+    } else {
+        escape(out, text.as_bytes())
+    }
+}
+
+fn escape(out: &mut Vec<u8>, bytes: &[u8]) {
+    let (mut at, mut specials) = (0, Specials::new(bytes));
     loop {
-        let end = plain_run(bytes, at);
-        out.extend_from_slice(&bytes[at..end]);
+        let end = specials.next(at);
+        match bytes[at..].first_chunk::<16>() {
+            // A copy of a fixed size needs no call.
+            Some(chunk) if end - at <= 16 => {
+                out.extend_from_slice(chunk);
+                out.truncate(out.len() - 16 + (end - at));
+            }
+            _ => out.extend_from_slice(&bytes[at..end]),
+        }
         match bytes.get(end) {
             None => return,
             Some(&byte @ (b'"' | b'\\')) => out.extend_from_slice(&[b'\\', byte]),
@@ -58,13 +74,13 @@ pub(crate) fn indented(out: &mut Vec<u8>, json: Json<'_>, limit: usize) {
         out.push(b'\n');
         out.resize(out.len() + 2 * depth, b' ');
     };
-    let (mut at, mut depth) = (0, 0);
+    let (mut at, mut depth, mut specials) = (0, 0, Specials::new(bytes));
     while at < bytes.len() && out.len() <= limit {
         let byte = bytes[at];
         let mut end = at + 1;
         match byte {
             b'"' => {
-                end = string_end(bytes, at);
+                end = string_end(bytes, &mut specials, at);
                 out.extend_from_slice(&bytes[at..end]);
             }
             b'{' | b'[' if bytes[end] == byte + 2 => {

@@ -24,6 +24,14 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
+    /// Whether it looks into events, or only passes them on.
+    pub(super) fn needs_fields(&self) -> bool {
+        self.addresser.needs_fields()
+            || self.select.is_some()
+            || self.encoder.data_template.is_some()
+            || self.encoder.encoding == Encoding::Blob
+    }
+
     /// Sends one record, and counts it as sent or as rejected.
     #[inline]
     pub(super) fn accept(&mut self, record: Content<'_>) -> Result<(), Error> {
@@ -45,6 +53,9 @@ impl Pipeline {
         let is_raw = self.encoder.encoding == Encoding::Raw;
         if !is_raw || self.addresser.needs_fields() {
             let mut scanner = self.scanner.take().unwrap_or_default();
+            if self.needs_fields() {
+                scanner.note_keys();
+            }
             let result = match scanner.whole(bytes) {
                 Ok(event) if is_raw => self.addresser.address(event),
                 Ok(event) => self.event(event),

@@ -59,7 +59,12 @@ pub fn send_to_all(sinks: &mut [Sink], reader: impl Read + Send + 'static) -> Re
 
 fn pump(mut records: Records<impl Read>, targets: &[(Arc<Shared>, Stop)]) -> Result<(), Error> {
     for (shared, _) in targets {
-        shared.lock().pipeline()?.outlet.start()?;
+        let mut locked = shared.lock();
+        let pipeline = locked.pipeline()?;
+        if pipeline.needs_fields() {
+            records.note_keys();
+        }
+        pipeline.outlet.start()?;
     }
     while !targets.iter().any(|(_, stop)| stop.is_stopped())
         && records.fill().map_err(Error::Read)?

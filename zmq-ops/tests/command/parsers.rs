@@ -106,6 +106,16 @@ proptest! {
     }
 
     #[test]
+    fn no_template_panics(text in soup(&[
+        "{{", "}}", "{{end}}", "{{else}}", "{{if .a}}", "{{range $k, $v := .}}", "{{-", "-}}", " ", ".", ".a", "$v", ":=", "=", "(", ")", "|", ",",
+        "if", "else", "with", "define", "printf ", "index ", "\"%5.2f\"", "\"", "`", "'", "/*", "1e999", "0x", "-1", "é", "{", "}", "\\",
+    ], 9)) {
+        if let Ok(template) = text.parse::<Template>() {
+            _ = template.render_data(br#"{"a":[1,{"a":"x"}]}"#);
+        }
+    }
+
+    #[test]
     fn any_text_is_syslog_of_some_kind(text in soup(&[
         "<13>", "<13>1 - h a p m ", "<", "Mar  7 09:15:02", "2025-03-07T09:15:02", "[id ", "k=\"", "\"", "\\", "]", "[", ":", " ", "-", "é", "\n", ".5",
     ], 12)) {
