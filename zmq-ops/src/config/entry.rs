@@ -84,7 +84,8 @@ impl<'a> Entry<'a> {
 
     pub(super) fn number(&self, key: &str) -> Read<u64> {
         self.read(key, "a whole number", |value| {
-            value.as_u64().or_else(|| value.as_str()?.parse().ok())
+            let number = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
+            (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
         })
     }
 

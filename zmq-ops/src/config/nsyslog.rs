@@ -13,9 +13,15 @@ pub(super) fn sources(
     if root.get("include").is_some() {
         tracing::info!("`include` is not followed: only the inputs in this file run");
     }
-    inputs
-        .iter()
-        .filter(|(_, input)| input["type"] == "zmq")
+    let (ours, others): (Vec<_>, Vec<_>) =
+        inputs.iter().partition(|(_, input)| input["type"] == "zmq");
+    for (id, _) in others {
+        tracing::info!(
+            "inputs.{} is not run: its type is not `zmq`",
+            id.escape_debug()
+        );
+    }
+    ours.into_iter()
         .map(|(id, input)| source(id, input))
         .collect()
 }

@@ -209,7 +209,8 @@ struct Skip {
 impl Skip {
     /// Returns how much of `input` belongs to the bad record.
     fn run(&mut self, input: &[u8], position: &mut Position) -> usize {
-        for (at, &byte) in input.iter().enumerate() {
+        let mut at = 0;
+        while let Some(&byte) = input.get(at) {
             let starts_record = matches!(byte, b'{' | b'[')
                 && !position.past_indent
                 && position.indent <= self.indent
@@ -221,6 +222,10 @@ impl Skip {
                 self.last_line = position.line();
             }
             position.pass(byte);
+            at += 1;
+            if position.past_indent && self.brackets.is_none() {
+                at += memchr::memchr2(b'\n', b'\r', &input[at..]).unwrap_or(input.len() - at);
+            }
         }
         input.len()
     }

@@ -135,7 +135,8 @@ impl Scanner {
                 match token!() {
                     b'"' => (at, step, self.key_start) = (at + 1, Step::InKey, at + 1),
                     b'}' if step == Step::FirstKey => step = Step::AfterValue,
-                    _ => break Err(JsonError::Expected("a key in double quotes")),
+                    b'}' => break Err(JsonError::Expected("a key after the last comma")),
+                    other => break Err(unexpected(other, "a key in double quotes")),
                 }
             }
             if step == Step::InKey {
@@ -175,7 +176,12 @@ impl Scanner {
                     b'f' => (attempt!(word(input, at, b"false")), Step::AfterValue),
                     b'n' => (attempt!(word(input, at, b"null")), Step::AfterValue),
                     b']' if step == Step::FirstElement => (at, Step::AfterValue),
-                    _ => break Err(JsonError::Expected("a JSON value")),
+                    b'N' | b'I' if closer != 0 => {
+                        break Err(JsonError::Expected(
+                            "a JSON value, which NaN and Infinity are not",
+                        ));
+                    }
+                    other => break Err(unexpected(other, "a JSON value")),
                 };
             }
             if step == Step::InString {
@@ -232,6 +238,14 @@ impl Scanner {
         }
         end
     }
+}
+
+#[cold]
+fn unexpected(byte: u8, expected: &'static str) -> JsonError {
+    JsonError::Expected(match byte {
+        b'/' | b'#' => "JSON, which has no comments",
+        _ => expected,
+    })
 }
 
 pub(crate) fn is_space(byte: u8) -> bool {

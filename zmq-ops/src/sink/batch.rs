@@ -8,7 +8,7 @@ use super::encoder::Heads;
 use crate::json::Json;
 
 /// When the open batches together hold more, they all leave.
-const MAX_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 4 << 20;
 
 #[derive(Debug)]
 pub(super) struct Batches {

@@ -78,7 +78,7 @@ impl Builder<SinkSettings> {
     }
 
     /// Sends arrays of up to `size` events of one topic. They leave sooner when the linger time is
-    /// up, or when the open batches hold 1 MiB in all.
+    /// up, or when the open batches hold 4 MiB in all.
     pub fn batch(mut self, size: NonZeroUsize) -> Self {
         self.settings.batch = Some(size);
         self

@@ -83,7 +83,8 @@ impl Decoder {
         if !self.filter.wants(topic) {
             return false;
         }
-        topic.clone_into(&mut self.topic);
+        self.topic.clear();
+        self.topic.extend_from_slice(topic);
         if !self.events.head.is_empty() {
             self.events.tail.clear();
             if self.mode == SourceMode::Sub {
@@ -94,9 +95,8 @@ impl Decoder {
         if let Reader::Format(Format::Blob) = self.reader {
             format::blob(second.and(Some(topic)), payload, frames, &mut self.events);
         } else {
-            std::iter::once(payload)
-                .chain(frames)
-                .for_each(|payload| self.read(payload));
+            self.read(payload);
+            frames.for_each(|payload| self.read(payload));
         }
         true
     }
@@ -105,26 +105,26 @@ impl Decoder {
     fn read(&mut self, payload: &[u8]) {
         let events = &mut self.events;
         let before = events.len();
-        let parsed = match &mut self.reader {
-            Reader::Format(format) => format.parse(payload, events),
-            Reader::Custom(parser) => parser.parse(payload, events),
-            Reader::Text => return events.add_with(|out| text(out, payload)),
+        let mut parsed = Ok(());
+        match &mut self.reader {
+            Reader::Format(format) => parsed = format.parse(payload, events),
+            Reader::Custom(parser) => parsed = parser.parse(payload, events),
+            Reader::Text => events.add_with(|out| text(out, payload)),
             Reader::Value => {
-                return events.with_scanner(|scanner, events| {
-                    match scanner.whole(unmarked(payload)) {
-                        Ok(json) => events.add(json.text.as_bytes()),
-                        Err(error) => events.reject_as(error, |out| text(out, payload)),
-                    }
-                });
+                events.with_scanner(|scanner, events| match scanner.whole(unmarked(payload)) {
+                    Ok(json) => events.add(json.text.as_bytes()),
+                    Err(error) => events.reject_as(error, |out| text(out, payload)),
+                })
             }
-        };
-        let why = match parsed {
-            Ok(()) if !events.is_overfull() => return,
-            Ok(()) => "its events take more than 512 MiB".into(),
-            Err(why) => why,
-        };
-        events.truncate(before);
-        events.reject(payload, why);
+        }
+        if std::mem::take(&mut events.overflowed) {
+            parsed = Err("the events of one message take more than 512 MiB".into());
+        }
+        if let Err(why) = parsed {
+            events.truncate(before);
+            events.reject(payload, why);
+            events.overflowed = false;
+        }
     }
 }
 

@@ -67,6 +67,8 @@ pub struct Events {
     pub(super) tail: Vec<u8>,
     pub(super) on_error: OnError,
     pub(super) rejected: u64,
+    /// Events have been left out for want of room, so the message must be rejected.
+    pub(super) overflowed: bool,
     pub(super) failure: Option<String>,
     pub(super) scanner: Option<Box<Scanner>>,
 }
@@ -140,7 +142,8 @@ impl Events {
 
     #[inline]
     fn append(&mut self, is_error: bool, event: impl FnOnce(&mut Vec<u8>)) {
-        if self.failure.is_some() || self.is_overfull() {
+        self.overflowed |= self.lines.len() + size_of_val(&self.marks[..]) > MAX_EXPANSION;
+        if self.failure.is_some() || self.overflowed {
             return;
         }
         if self.head.is_empty() {
@@ -155,12 +158,6 @@ impl Events {
             end: self.lines.len(),
             is_error,
         });
-    }
-
-    /// Whether further events are being left out, so that the payload must be rejected whole.
-    #[inline]
-    pub(super) fn is_overfull(&self) -> bool {
-        self.lines.len() + size_of_val(&self.marks[..]) > MAX_EXPANSION
     }
 
     #[inline]

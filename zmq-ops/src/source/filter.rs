@@ -5,14 +5,15 @@ use zmtp_core::Trie;
 
 #[derive(Debug)]
 pub(super) enum Filter {
-    Everything,
+    /// The socket has matched the only prefix, which has this length.
+    Prefix(usize),
     Prefixes(Trie<()>),
     Channels(Vec<WildMatch>),
 }
 
 impl Filter {
     /// The filter, and the subscriptions that it needs.
-    pub(super) fn new(prefixes: Vec<Vec<u8>>, channels: &[String]) -> (Self, Vec<Vec<u8>>) {
+    pub(super) fn new(mut prefixes: Vec<Vec<u8>>, channels: &[String]) -> (Self, Vec<Vec<u8>>) {
         if !channels.is_empty() {
             let literal_start = |pattern: &String| {
                 pattern
@@ -29,8 +30,9 @@ impl Filter {
                 channels.iter().map(literal_start).collect(),
             );
         }
-        if prefixes.is_empty() {
-            return (Self::Everything, vec![Vec::new()]);
+        if prefixes.len() < 2 {
+            let only = prefixes.pop().unwrap_or_default();
+            return (Self::Prefix(only.len()), vec![only]);
         }
         let mut trie = Trie::new();
         for prefix in &prefixes {
@@ -53,7 +55,7 @@ impl Filter {
     #[inline]
     pub(super) fn split<'a>(&self, frame: &'a [u8]) -> (&'a [u8], &'a [u8]) {
         match self {
-            Self::Everything => (&[], frame),
+            Self::Prefix(len) => frame.split_at(frame.len().min(*len)),
             Self::Prefixes(trie) => {
                 frame.split_at(trie.longest_match(frame).map_or(0, |(len, _)| len))
             }

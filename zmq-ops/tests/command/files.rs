@@ -87,12 +87,31 @@ fn bytes_that_are_not_utf8_are_named() {
 }
 
 #[test]
+fn what_only_looks_like_json_is_named() {
+    sends(&[], "// export\n{\"a\":NaN}\n{\"a\":1,}\n{}", &[&["{}"]])
+        .ends(3)
+        .said("no comments")
+        .said("NaN")
+        .said("last comma");
+}
+
+#[test]
 fn nesting_has_a_stated_limit() {
     let nested = |depth| "{\"a\":".repeat(depth) + "1" + &"}".repeat(depth);
     let input = format!("{}\n{}\n", nested(513), nested(512));
     sends(&[], input, &[&[&nested(512)]])
         .ends(3)
         .said("line 1: record rejected: nested more than 512 levels");
+}
+
+#[test]
+fn a_record_beyond_the_limit_on_size_costs_only_itself() {
+    let (mut serve, peer) = publisher(&[]);
+    serve.write("{\"a\":\"");
+    let mebibyte = vec![b'x'; 1 << 20];
+    (0..256).for_each(|_| serve.write(&mebibyte));
+    serve.says("line 1: record rejected: the record is longer than 256 MiB");
+    delivers(serve, &peer, "\"}\n{}", &[&["{}"]]).ends(3);
 }
 
 #[test]

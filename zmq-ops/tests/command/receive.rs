@@ -292,6 +292,16 @@ fn on_error_keeps_skips_or_fails() {
 }
 
 #[test]
+fn a_small_message_cannot_grow_into_unbounded_events() {
+    let (topic, lines) = ("t".repeat(1 << 20), "\n".repeat(1 << 20));
+    let flags = ["--envelope", "--read", "lines", "--on-error", "skip"];
+    let next = r#"{"id":"zmq","type":"zmq","mode":"sub","url":"URL","originalMessage":{"line":"a"},"topic":"t"}"#;
+    prints(&flags, &[&[&*topic, &lines], &["t", "a"]], &[next])
+        .ends(3)
+        .said("more than 512 MiB");
+}
+
+#[test]
 fn count_ends_within_a_message_and_says_what_was_left() {
     prints(&["--read", "json"], &[&["[1,2,3]"]], &["1", "2"])
         .ends(0)
