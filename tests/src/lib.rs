@@ -30,6 +30,9 @@ pub fn await_event<T>(monitor: &Monitor, mut pick: impl FnMut(&Event) -> Option<
 /// The manual's code is compiled and run as this module's doctests.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+
     #[doc = include_str!("../../docs/guide.md")]
     struct Guide;
 
