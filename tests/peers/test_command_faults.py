@@ -1,0 +1,149 @@
+"""The command with peers that are killed, frozen and slow."""
+
+import itertools
+import re
+import signal
+import time
+
+import pytest
+import zmq
+
+ANY_PORT = "tcp://127.0.0.1:*"
+
+
+def write_lines(folder, count, size):
+    lines = [str(n).zfill(size) for n in range(count)]
+    (folder / "lines").write_text("\n".join(lines) + "\n")
+    return lines
+
+
+def serve_lines(ops, *flags):
+    server = ops("serve", ANY_PORT, "--encoding", "raw", "--input", "lines", *flags)
+    return server, server.endpoint()
+
+
+def take(process, count):
+    return list(itertools.islice(process.stdout, count))
+
+
+@pytest.mark.parametrize("endpoint", [ANY_PORT, "ipc://feed"])
+def test_two_prefixes_resume_after_each_of_ten_kills(ops, endpoint):
+    subscriber = None
+    for life in range(11):
+        publisher = ops("serve", endpoint, "--encoding", "raw")
+        endpoint = publisher.endpoint()
+        subscriber = subscriber or ops("from", endpoint, "--prefix", "a/", "--prefix", "b/", "--read", "raw")
+        publisher.write(f"a/first {life}\nc/unwanted\nb/second {life}\n")
+        assert take(subscriber, 2) == [f"first {life}", f"second {life}"]
+        publisher.kill()
+        subscriber.stderr.until("disconnected from")
+
+
+def test_a_slow_subscriber_misses_nothing(ops, context, tmp_path):
+    lines = write_lines(tmp_path, 200_000, 100)
+    publisher, endpoint = serve_lines(ops, "--subscribers", 2)
+    fast = ops("from", endpoint, "--read", "raw", "--count", len(lines))
+    with context.socket(zmq.SUB) as slow:
+        slow.subscribe("")
+        slow.connect(endpoint)
+        for n, line in enumerate(lines):
+            assert slow.recv_string() == line
+            if n % 100 == 0:
+                time.sleep(0.002)
+    assert list(fast.stdout) == lines
+    assert (publisher.wait(), fast.wait()) == (0, 0)
+
+
+@pytest.mark.parametrize("policy", ["block", "drop"])
+def test_what_a_frozen_subscriber_misses_is_counted(ops, policy):
+    lines = [str(n).zfill(4000) for n in range(6000)]
+    publisher = ops("serve", ANY_PORT, "--encoding", "raw", "--subscribers", 2, "--when-full", policy)
+    endpoint = publisher.endpoint()
+    fast, frozen = (ops("from", endpoint, "--read", "raw") for _ in range(2))
+    publisher.write("hello\n")
+    assert take(fast, 1) == take(frozen, 1) == ["hello"]
+
+    frozen.popen.send_signal(signal.SIGSTOP)
+    # In step, so that the fast one is fast however busy the machine is.
+    for start in range(0, len(lines), 200):
+        publisher.write("\n".join(lines[start : start + 200]) + "\n")
+        assert take(fast, 200) == lines[start : start + 200]
+    frozen.popen.send_signal(signal.SIGCONT)
+    assert publisher.wait() == 3
+
+    dropped = int(re.search(r"(\d+) [^,;]*dropped", list(publisher.stderr)[-1])[1])
+    assert 0 < dropped < len(lines)
+    assert take(frozen, len(lines) - dropped) == lines[:-dropped]
+    frozen.popen.send_signal(signal.SIGINT)
+    assert list(frozen.stdout) == []
+
+
+def test_an_only_subscriber_is_waited_for(ops, tmp_path):
+    lines = write_lines(tmp_path, 20_000, 4000)
+    publisher, endpoint = serve_lines(ops, "--verbose", "--subscribers", 1)
+    subscriber = ops("from", endpoint, "--read", "raw", "--count", len(lines))
+    first = take(subscriber, 1)
+    subscriber.popen.send_signal(signal.SIGSTOP)
+    publisher.stderr.until("whose queue is full")
+    subscriber.popen.send_signal(signal.SIGCONT)
+    assert first + list(subscriber.stdout) == lines
+    assert (publisher.wait(), subscriber.wait()) == (0, 0)
+
+
+def test_a_receiver_that_sends_heartbeats_gets_the_tail(ops, context, tmp_path):
+    lines = write_lines(tmp_path, 3000, 1024)
+    sender, endpoint = serve_lines(ops, "--mode", "push")
+    with context.socket(zmq.PULL) as receiver:
+        receiver.heartbeat_ivl, receiver.heartbeat_timeout = 10, 60_000
+        receiver.connect(endpoint)
+        for n, line in enumerate(lines):
+            assert receiver.recv_string() == line
+            if n % 10 == 0:
+                time.sleep(0.002)
+    assert sender.wait() == 0
+
+
+def test_a_receiver_that_dies_with_the_tail_unread_fails_the_sender(ops):
+    sender = ops("serve", ANY_PORT, "--mode", "push", "--encoding", "raw")
+    endpoint = sender.endpoint()
+    receiver = ops("from", endpoint, "--mode", "pull", "--read", "raw")
+    sender.write("hello\n")
+    assert next(receiver.stdout) == "hello"
+    receiver.popen.send_signal(signal.SIGSTOP)
+    sender.write("the tail\n")
+    sender.popen.stdin.close()
+    # Closing has begun once a newcomer is refused.
+    ops("from", endpoint).stderr.until("refused")
+    receiver.kill()
+    assert sender.wait() == 3
+
+
+def test_only_a_dead_socket_file_is_replaced(ops, tmp_path):
+    def start(path):
+        return ops("accept", f"ipc://{path}", "--mode", "pull", "--read", "raw")
+
+    def assert_listens(receiver):
+        sender = ops("to", "ipc://socket", "--mode", "push", "--encoding", "raw")
+        sender.write("hello\n")
+        assert (next(receiver.stdout), sender.wait()) == ("hello", 0)
+
+    first = start("socket")
+    first.endpoint()
+    second = start("socket")
+    second.stderr.until("in use")
+    assert second.wait() == 1
+    assert_listens(first)
+
+    first.kill()
+    assert (tmp_path / "socket").is_socket()
+    third = start("socket")
+    assert_listens(third)
+    third.popen.send_signal(signal.SIGTERM)
+    third.wait()
+    assert not (tmp_path / "socket").exists()
+
+    (tmp_path / "notes").write_text("precious")
+    blocked = start("notes")
+    blocked.stderr.until("not a socket")
+    assert blocked.wait() == 1
+    assert (tmp_path / "notes").read_text() == "precious"

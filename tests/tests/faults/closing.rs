@@ -1,0 +1,252 @@
+//! Closing gets the tail out, or ends in bounded time and says what did not get out.
+
+use std::thread;
+
+use zmtp_mio::{Context, Error, Event, Options, Pub, Pull, Push, Req, SocketType};
+
+use crate::support::*;
+
+#[derive(Debug, Clone, Copy)]
+enum Chatter {
+    Heartbeats,
+    Subscriptions,
+}
+
+pub(crate) fn cases(suite: &mut Suite) {
+    case!(suite, a_process_that_sends_one_and_returns_loses_nothing, peer in BOTH, wire in WIRES);
+    case!(suite, a_chatty_receiver_gets_the_tail, wire in WIRES, chatter in [Chatter::Heartbeats, Chatter::Subscriptions]);
+    case!(suite, a_request_for_a_server_that_never_appears_is_reported, transport in TRANSPORTS);
+    case!(suite, what_a_frozen_peer_was_not_sent_is_reported, peer in BOTH, wire in WIRES);
+    case!(suite, a_peer_that_dies_with_the_tail_unread_is_reported, peer in BOTH, wire in WIRES);
+    case!(suite, what_a_frozen_pull_was_not_sent_goes_to_a_live_one, wire in WIRES);
+    case!(suite, a_receiver_counts_what_it_leaves_unread, transport in TRANSPORTS);
+    case!(suite, unbinding_with_a_full_inbox_loses_nothing_uncounted, wire in WIRES);
+    case!(suite, a_receiver_closes_under_a_flood);
+    case!(suite, five_thousand_sockets_come_and_go, transport in TRANSPORTS);
+    case!(suite, contexts_come_and_go);
+}
+
+fn a_process_that_sends_one_and_returns_loses_nothing(peer: Peer, wire: Transport) {
+    let endpoint = wire.vacant();
+    let mut pull = Party::new(peer, SocketType::Pull, "").bind(&endpoint);
+    for trial in (0..200).map(|trial| trial.to_string()) {
+        let sender = Process::start(&["send and return", &endpoint, &trial]);
+        assert_eq!(pull.recv(), trial.as_bytes());
+        sender.await_success();
+    }
+}
+
+/// Closing a connection with unread input resets it, which costs libzmq's own senders their tail.
+fn a_chatty_receiver_gets_the_tail(wire: Transport, chatter: Chatter) {
+    const COUNT: u64 = 3000;
+    let (mut publisher, endpoint) = bound::<Pub>(wire, Options::new());
+    let reader = thread::spawn(move || {
+        let subscriber = zmq::Context::new().socket(zmq::SUB).unwrap();
+        subscriber
+            .set_rcvtimeo(PATIENCE.as_millis() as i32)
+            .unwrap();
+        if let Chatter::Heartbeats = chatter {
+            subscriber.set_heartbeat_ivl(10).unwrap();
+            subscriber
+                .set_heartbeat_timeout(PATIENCE.as_millis() as i32)
+                .unwrap();
+        }
+        subscriber.set_subscribe(b"").unwrap();
+        subscriber.connect(&endpoint).unwrap();
+        for n in 0..COUNT {
+            assert_eq!(number(&subscriber.recv_bytes(0).unwrap()), n);
+            if n % 10 == 0 {
+                thread::sleep(ms(2));
+                if let Chatter::Subscriptions = chatter {
+                    subscriber.set_subscribe(&n.to_be_bytes()).unwrap();
+                }
+            }
+        }
+    });
+    publisher.wait_for_subscribers(1, PATIENCE).unwrap();
+    (0..COUNT).for_each(|n| publisher.send(numbered(n, KIB)).unwrap());
+    publisher.close().unwrap();
+    reader.join().unwrap();
+}
+
+fn a_request_for_a_server_that_never_appears_is_reported(transport: Transport) {
+    let options = Options::new().linger(ms(200));
+    let mut req = connected::<Req>(&transport.vacant(), options.clone());
+    assert!(matches!(
+        req.request_timeout("anyone?", ms(10)),
+        Err(Error::TimedOut)
+    ));
+    let mut push = connected::<Push>(&transport.vacant(), options);
+    push.send("anyone?").unwrap();
+    for outcome in [req.close(), push.close()] {
+        assert!(
+            matches!(outcome, Err(Error::Unsent { messages: 1, .. })),
+            "{outcome:?}"
+        );
+    }
+}
+
+fn what_a_frozen_peer_was_not_sent_is_reported(peer: Peer, wire: Transport) {
+    let (mut push, endpoint) = bound::<Push>(wire, Options::new().linger(ms(300)));
+    let frozen = Process::party("echo", peer, SocketType::Pull, "", &endpoint);
+    push.wait_for_peers(1, PATIENCE).unwrap();
+    push.send(numbered(END, 8)).unwrap();
+    assert_eq!(frozen.count(), END);
+    frozen.freeze();
+    let sent = fill(&push.monitor(), KIB, |body, limit| {
+        push.send_timeout(body, limit)
+    });
+    let Err(Error::Unsent {
+        messages,
+        unconfirmed_bytes: 1..,
+        ..
+    }) = push.close()
+    else {
+        panic!("the loss went unreported");
+    };
+    frozen.thaw();
+    // The kernel still delivers what it was given, though libzmq drops it at a Unix socket's hang-up.
+    if (peer, wire) != (Peer::Libzmq, Transport::Ipc) {
+        (0..sent - messages).for_each(|n| assert_eq!(frozen.count(), n));
+    }
+    assert!(messages as usize >= 4 * MIB / (KIB + 9) && messages < sent);
+}
+
+fn a_peer_that_dies_with_the_tail_unread_is_reported(peer: Peer, wire: Transport) {
+    let (mut push, endpoint) = bound::<Push>(wire, Options::new());
+    let doomed = Process::counter(peer, SocketType::Pull, &endpoint);
+    push.wait_for_peers(1, PATIENCE).unwrap();
+    doomed.freeze();
+    (0..10).for_each(|n| push.send(numbered(n, 100)).unwrap());
+    let closer = thread::spawn(move || push.close());
+    // Closing has begun once the endpoint is free.
+    let mut successor = Context::new().unwrap().socket::<Push>().unwrap();
+    falls_to("binds that fail", 0, || {
+        successor.bind(&endpoint).is_err().into()
+    });
+    drop(doomed);
+    let outcome = closer.join().unwrap();
+    assert!(matches!(outcome, Err(Error::Unsent { .. })), "{outcome:?}");
+}
+
+fn what_a_frozen_pull_was_not_sent_goes_to_a_live_one(wire: Transport) {
+    let (mut push, endpoint) = bound::<Push>(wire, Options::new().linger(ms(2000)));
+    let frozen = Process::counter(Peer::Libzmq, SocketType::Pull, &endpoint);
+    push.wait_for_peers(1, PATIENCE).unwrap();
+    frozen.freeze();
+    fill(&push.monitor(), KIB, |body, limit| {
+        push.send_timeout(body, limit)
+    });
+    let mut live = Party::new(Peer::Ours, SocketType::Pull, "").connect(&endpoint);
+    push.wait_for_peers(2, PATIENCE).unwrap();
+    thread::spawn(move || while live.recv_timeout(PATIENCE).is_some() {});
+    let outcome = push.close();
+    // Only a message that was cut short is not passed on.
+    assert!(
+        matches!(
+            outcome,
+            Err(Error::Unsent {
+                messages: 0 | 1,
+                ..
+            })
+        ),
+        "{outcome:?}"
+    );
+}
+
+fn a_receiver_counts_what_it_leaves_unread(transport: Transport) {
+    let context = Context::new().unwrap();
+    let (mut push, mut pull) = (
+        context.socket::<Push>().unwrap(),
+        context.socket::<Pull>().unwrap(),
+    );
+    push.connect(pull.bind(transport.vacant()).unwrap())
+        .unwrap();
+    (0..1000).for_each(|n| push.send(numbered(n, 100)).unwrap());
+    push.flush().unwrap();
+    pull.recv().unwrap();
+    let stats = pull.close().unwrap();
+    assert_eq!((stats.received, stats.discarded), (1, 999));
+}
+
+fn unbinding_with_a_full_inbox_loses_nothing_uncounted(wire: Transport) {
+    let (mut pull, endpoint) = bound::<Pull>(wire, Options::new().queue_limit(1));
+    let (monitor, mut push) = (pull.monitor(), connected::<Push>(&endpoint, eager()));
+    pull.wait_for_peers(1, PATIENCE).unwrap();
+    for n in 0..50 {
+        push.send(numbered(n, 2 * KIB)).unwrap();
+        push.flush().unwrap();
+    }
+    pull.unbind(&endpoint).unwrap();
+    expect_event!(&monitor, Event::Disconnected { .. });
+    while pull.try_recv().is_ok() {}
+    let stats = pull.stats();
+    assert_eq!(stats.received + stats.discarded, 50);
+}
+
+fn a_receiver_closes_under_a_flood() {
+    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
+    let mut flooder = Raw::join(&endpoint, "PUSH");
+    let flood = thread::spawn(move || {
+        let bytes = raw::message(&[&[0; 8 * KIB]]);
+        while std::io::Write::write_all(&mut flooder.0, &bytes).is_ok() {}
+    });
+    pull.recv().unwrap();
+    pull.close().unwrap();
+    flood.join().unwrap();
+}
+
+/// Runs `work` and checks that it leaves no descriptor, thread or memory behind.
+fn leaks_nothing(work: impl FnOnce()) {
+    let (descriptors, threads, memory) =
+        (gauges::descriptors(), gauges::threads(), gauges::memory());
+    work();
+    falls_to("descriptors", descriptors, gauges::descriptors);
+    falls_to("threads", threads, gauges::threads);
+    falls_to("bytes left", 16 * KIB, || {
+        gauges::memory().saturating_sub(memory)
+    });
+}
+
+fn five_thousand_sockets_come_and_go(transport: Transport) {
+    leaks_nothing(|| {
+        let context = Context::new().unwrap();
+        let mut pull = context.socket::<Pull>().unwrap();
+        let (live, dead) = (pull.bind(transport.vacant()).unwrap(), transport.vacant());
+        let send_and_drop = |endpoint: &str, options| {
+            let mut push = context.socket_with::<Push>(options).unwrap();
+            push.connect(endpoint).unwrap();
+            push.send("once").unwrap();
+        };
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    (0..1250).for_each(|_| send_and_drop(&live.to_string(), Options::new()))
+                });
+            }
+            scope.spawn(|| {
+                (0..1000).for_each(|n| send_and_drop(&dead, Options::new().linger(ms(n % 2))))
+            });
+            (0..5000).for_each(|_| drop(pull.recv_timeout(PATIENCE).unwrap()));
+        });
+        assert_eq!(pull.close().unwrap().discarded, 0);
+    });
+}
+
+fn contexts_come_and_go() {
+    leaks_nothing(|| {
+        let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    (0..250).for_each(|_| {
+                        connected::<Push>(&endpoint, Options::new())
+                            .send("once")
+                            .unwrap()
+                    })
+                });
+            }
+            (0..1000).for_each(|_| drop(pull.recv_timeout(PATIENCE).unwrap()));
+        });
+    });
+}

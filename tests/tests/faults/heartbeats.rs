@@ -1,0 +1,131 @@
+//! Heartbeats notice a link that has gone silent, and spare one whose reader has only paused.
+
+use std::time::Instant;
+
+use zmtp_mio::{Event, Heartbeat, Monitor, Options, ProtocolError, Pub, Reason, SocketType};
+
+use crate::support::*;
+
+pub(crate) fn cases(suite: &mut Suite) {
+    case!(suite, a_subscriber_notices_a_jammed_relay_and_resubscribes, peer in BOTH);
+    case!(suite, a_publisher_with_a_full_queue_notices_a_jammed_relay, peer in BOTH);
+    case!(suite, a_subscriber_may_pause_past_its_own_timeout, peer in BOTH, wire in WIRES);
+    case!(suite, a_subscriber_may_pause_past_the_timeout_of_its_publisher, peer in BOTH);
+    case!(suite, a_thawed_process_reads_before_it_blames_its_peer);
+}
+
+const TIMEOUT_MS: u64 = 2000;
+
+fn beating() -> Options {
+    eager().heartbeat(Heartbeat::new(ms(100), ms(TIMEOUT_MS)))
+}
+
+fn a_subscriber_notices_a_jammed_relay_and_resubscribes(peer: Peer) {
+    let endpoint = Transport::Tcp.vacant();
+    let mut publisher = Party::new(peer, SocketType::Pub, "").bind(&endpoint);
+    let relay = Relay::to(&endpoint);
+    let mut subscriber = Party::ours(SocketType::Sub, "", beating()).connect(&relay.endpoint);
+    let monitor = subscriber.monitor();
+    let mut publish_until_heard = |body: &str| {
+        while subscriber.take_turn("").is_none_or(|heard| heard != body) {
+            publisher.send(body);
+        }
+    };
+    publish_until_heard("before");
+    relay.jam();
+    let reason = await_event(&monitor, ending);
+    assert!(
+        matches!(reason, Reason::Protocol(ProtocolError::HeartbeatTimeout)),
+        "{reason}"
+    );
+    publish_until_heard("after");
+}
+
+fn a_publisher_with_a_full_queue_notices_a_jammed_relay(peer: Peer) {
+    let (mut publisher, endpoint) = bound::<Pub>(Transport::Tcp, beating());
+    let (monitor, relay) = (publisher.monitor(), Relay::to(&endpoint));
+    let _subscriber = Party::new(peer, SocketType::Sub, "").connect(&relay.endpoint);
+    publisher.wait_for_subscribers(1, PATIENCE).unwrap();
+    relay.jam();
+    while publisher.subscribers() > 0 {
+        publisher
+            .send_timeout(numbered(0, 8 * KIB), PATIENCE)
+            .unwrap();
+    }
+    let dropped = await_event(&monitor, |event| match event {
+        Event::Disconnected {
+            reason: Reason::Protocol(ProtocolError::HeartbeatTimeout),
+            dropped,
+            ..
+        } => Some(*dropped),
+        _ => None,
+    });
+    assert!(dropped > 0);
+    assert_eq!(publisher.stats().dropped, dropped);
+}
+
+/// Sends more than the subscriber's queue holds, and reads it only after the timeout has passed.
+fn pause_and_read(publisher: &mut Party, subscriber: &mut Party) {
+    const COUNT: u64 = 2000;
+    let monitor = subscriber.monitor();
+    assert_eq!(publisher.recv(), [1]);
+    (0..COUNT).for_each(|n| publisher.send(numbered(n, KIB)));
+    assert_stays_connected(&monitor);
+    (0..COUNT).for_each(|n| assert_eq!(number(&subscriber.recv()), n));
+    publisher.send("still there");
+    assert_eq!(subscriber.recv(), b"still there");
+    assert_eq!(
+        pending(&monitor)
+            .find_map(|event| ending(&event))
+            .map(|reason| reason.to_string()),
+        None
+    );
+}
+
+fn assert_stays_connected(monitor: &Monitor) {
+    let until = Instant::now() + ms(TIMEOUT_MS * 2);
+    while let Ok(event) = monitor.recv_timeout(until.saturating_duration_since(Instant::now())) {
+        assert!(ending(&event).is_none(), "{event}");
+    }
+}
+
+fn a_subscriber_may_pause_past_its_own_timeout(peer: Peer, wire: Transport) {
+    let (endpoint, options) = (wire.vacant(), beating().queue_limit(64 * KIB));
+    pause_and_read(
+        &mut Party::new(peer, SocketType::XPub, "").bind(&endpoint),
+        &mut Party::ours(SocketType::Sub, "", options).connect(&endpoint),
+    );
+}
+
+fn a_subscriber_may_pause_past_the_timeout_of_its_publisher(peer: Peer) {
+    let publisher = match peer {
+        Peer::Ours => Party::ours(SocketType::XPub, "", beating()),
+        Peer::Libzmq => Party::libzmq(SocketType::XPub, "", |socket| {
+            socket.set_heartbeat_ivl(100)?;
+            socket.set_heartbeat_timeout(TIMEOUT_MS as i32)
+        }),
+    };
+    let (endpoint, options) = (Transport::Tcp.vacant(), beating().queue_limit(64 * KIB));
+    pause_and_read(
+        &mut publisher.bind(&endpoint),
+        &mut Party::ours(SocketType::Sub, "", options).connect(&endpoint),
+    );
+}
+
+fn a_thawed_process_reads_before_it_blames_its_peer() {
+    let listener = listener();
+    let endpoint = format!("tcp://{}", listener.local_addr().unwrap());
+    let process = Process::start(&["impatient", &endpoint]);
+    let mut peer = Raw::new(listener.accept().unwrap().0).shake_hands("PUSH");
+    assert!(peer.read_frame().starts_with(b"\x04PING"));
+    process.freeze();
+    peer.write(&raw::command("PONG", b""));
+    // The length of the freeze.
+    std::thread::sleep(ms(TIMEOUT_MS + 200));
+    process.thaw();
+    // Only a connection that is kept sends this many more.
+    for _ in 0..50 {
+        assert!(peer.read_frame().starts_with(b"\x04PING"));
+        peer.write(&raw::command("PONG", b""));
+    }
+}

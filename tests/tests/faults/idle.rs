@@ -1,0 +1,115 @@
+//! With nothing to do, nothing runs and nothing grows.
+
+use std::{fs::File, thread};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use zmtp_mio::{Context, Event, Options, Pub, Pull, Push};
+
+use crate::support::*;
+
+pub(crate) fn cases(suite: &mut Suite) {
+    case!(suite, an_idle_context_makes_no_wake_ups, transport in TRANSPORTS);
+    case!(suite, waiting_for_a_full_peer_does_not_spin, wire in WIRES);
+    case!(suite, accepting_resumes_when_descriptors_are_free);
+    case!(suite, connecting_resumes_when_descriptors_are_free);
+    case!(suite, subscribers_come_and_go_at_an_idle_publisher);
+}
+
+fn wake_ups_in_two_seconds() -> usize {
+    let before = gauges::switches();
+    thread::sleep(ms(2000));
+    gauges::switches() - before
+}
+
+#[track_caller]
+fn assert_no_spinning() {
+    let before = gauges::cpu_time();
+    thread::sleep(ms(1000));
+    let used = gauges::cpu_time() - before;
+    assert!(used < ms(50), "{used:?} of CPU in a second");
+}
+
+fn an_idle_context_makes_no_wake_ups(transport: Transport) {
+    let context = Context::new().unwrap();
+    let (mut push, mut pull) = (
+        context.socket::<Push>().unwrap(),
+        context.socket::<Pull>().unwrap(),
+    );
+    push.connect(pull.bind(transport.vacant()).unwrap())
+        .unwrap();
+    (0..20_000).for_each(|n| push.send(numbered(n, 100)).unwrap());
+    (0..20_000).for_each(|_| drop(pull.recv().unwrap()));
+    falls_to("wake-ups between calls", 0, wake_ups_in_two_seconds);
+
+    let receiver = thread::spawn(move || pull.recv().unwrap());
+    falls_to("wake-ups inside a receive call", 0, wake_ups_in_two_seconds);
+    assert_no_spinning();
+    push.send("awake").unwrap();
+    assert_eq!(&receiver.join().unwrap()[0], b"awake");
+}
+
+fn waiting_for_a_full_peer_does_not_spin(wire: Transport) {
+    let (mut push, endpoint) = bound::<Push>(wire, Options::new());
+    let mut pull = connected::<Pull>(&endpoint, Options::new());
+    push.wait_for_peers(1, PATIENCE).unwrap();
+    let sent = fill(&push.monitor(), KIB, |body, limit| {
+        push.send_timeout(body, limit)
+    });
+    let sender = thread::spawn(move || push.send(numbered(sent, KIB)).and_then(|()| push.close()));
+    // It looks for progress once a second.
+    falls_to("wake-ups", 20, wake_ups_in_two_seconds);
+    assert_no_spinning();
+    (0..=sent).for_each(|n| assert_eq!(number(&pull.recv().unwrap()[0]), n));
+    sender.join().unwrap().unwrap();
+}
+
+/// Takes every descriptor that is left.
+fn hoard() -> Vec<File> {
+    let limit = Rlimit {
+        current: Some(64),
+        ..getrlimit(Resource::Nofile)
+    };
+    setrlimit(Resource::Nofile, limit).unwrap();
+    std::iter::from_fn(|| File::open("/dev/null").ok()).collect()
+}
+
+fn accepting_resumes_when_descriptors_are_free() {
+    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
+    let (monitor, mut hoard) = (pull.monitor(), hoard());
+    hoard.pop();
+    let client = Raw::connect(&endpoint);
+    expect_event!(&monitor, Event::AcceptFailed { .. });
+    assert_no_spinning();
+    assert_eq!(pending(&monitor).count(), 0);
+    drop(hoard);
+    client.shake_hands("PUSH").write(&raw::message(&[b"in"]));
+    assert_eq!(&pull.recv_timeout(PATIENCE).unwrap()[0], b"in");
+}
+
+fn connecting_resumes_when_descriptors_are_free() {
+    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
+    let mut push = Context::new().unwrap().socket::<Push>().unwrap();
+    let hoard = hoard();
+    push.connect(&endpoint).unwrap();
+    push.send("out").unwrap();
+    expect_event!(&push.monitor(), Event::Retrying { .. });
+    assert_no_spinning();
+    drop(hoard);
+    assert_eq!(&pull.recv_timeout(PATIENCE).unwrap()[0], b"out");
+}
+
+fn subscribers_come_and_go_at_an_idle_publisher() {
+    let (publisher, endpoint) = bound::<Pub>(Transport::Tcp, Options::new());
+    let (descriptors, memory) = (gauges::descriptors(), gauges::memory());
+    for n in 0..5000 {
+        let mut subscriber = Raw::join(&endpoint, "SUB");
+        subscriber.write(&raw::subscription(&numbered(n, 100)));
+        subscriber.sync();
+        [Raw::reset, drop][n as usize % 2](subscriber);
+    }
+    falls_to("descriptors", descriptors, gauges::descriptors);
+    falls_to("bytes more", 100 * KIB, || {
+        gauges::memory().saturating_sub(memory)
+    });
+    assert_eq!(publisher.subscribers(), 0);
+}

@@ -1,0 +1,43 @@
+//! Dead links, slow and frozen peers, restarts, floods and shutdowns, against ourselves and libzmq.
+//!
+//! Each case runs in a process of its own, under a cap on memory and time, so that it can count its
+//! allocations, descriptors and wake-ups. The same program also plays the peers that are killed and
+//! frozen. The cases read `/proc` and use all of 127.0.0.0/8, so they need Linux.
+
+#[macro_use]
+mod support;
+
+mod closing;
+mod costs;
+mod cuts;
+mod frozen;
+mod heartbeats;
+mod idle;
+mod ipc;
+mod joining;
+mod limits;
+mod restarts;
+mod servers;
+mod slow;
+
+fn main() -> std::process::ExitCode {
+    let mut suite = support::Suite::default();
+    // Those that take longest start first.
+    for add_cases in [
+        slow::cases,
+        limits::cases,
+        costs::cases,
+        idle::cases,
+        heartbeats::cases,
+        closing::cases,
+        frozen::cases,
+        servers::cases,
+        restarts::cases,
+        joining::cases,
+        cuts::cases,
+        ipc::cases,
+    ] {
+        add_cases(&mut suite);
+    }
+    suite.main()
+}

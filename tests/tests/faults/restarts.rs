@@ -1,0 +1,120 @@
+//! Whatever is killed and comes back is served again.
+
+use std::collections::HashSet;
+
+use zmtp_mio::{Event, Options, SocketType, Sub};
+
+use crate::support::*;
+
+pub(crate) fn cases(suite: &mut Suite) {
+    case!(suite, two_prefixes_resume_ten_times, peer in BOTH, wire in WIRES);
+    case!(suite, five_thousand_prefixes_resume, peer in BOTH, wire in WIRES);
+    case!(suite, every_pair_survives_a_restart_of_the_binding_side, peer in BOTH, wire in WIRES);
+    case!(suite, every_pair_survives_a_restart_of_the_connecting_side, peer in BOTH, wire in WIRES);
+    case!(suite, an_unread_monitor_costs_nothing_more, wire in WIRES);
+    case!(suite, a_server_that_spoke_nonsense_is_tried_again);
+}
+
+fn resume_prefixes(peer: Peer, wire: Transport, prefixes: usize, restarts: usize) {
+    let endpoint = wire.vacant();
+    let mut subscriber = connected::<Sub>(&endpoint, eager());
+    (0..prefixes).for_each(|n| subscriber.subscribe(format!("{n}/")).unwrap());
+    for life in 0..=restarts {
+        let _publisher = Process::party(
+            "topics",
+            peer,
+            SocketType::XPub,
+            &life.to_string(),
+            &endpoint,
+        );
+        let mut missing: HashSet<_> = (0..prefixes)
+            .map(|n| format!("{n}/{life}").into_bytes())
+            .collect();
+        while !missing.is_empty() {
+            assert!(missing.remove(&subscriber.recv_timeout(PATIENCE).unwrap()[0]));
+        }
+    }
+}
+
+fn two_prefixes_resume_ten_times(peer: Peer, wire: Transport) {
+    resume_prefixes(peer, wire, 2, 10);
+}
+
+fn five_thousand_prefixes_resume(peer: Peer, wire: Transport) {
+    resume_prefixes(peer, wire, 5000, 1);
+}
+
+fn restart_every_pair(
+    peer: Peer,
+    wire: Transport,
+    attach: fn(Party, &str) -> Party,
+    start: fn(Peer, SocketType, &str, &str) -> Process,
+) {
+    for (near_type, far_type) in PAIRS.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
+        let options = match (near_type, far_type) {
+            // One of the two has to speak first.
+            (SocketType::Router, SocketType::Router) => eager().welcome("near"),
+            _ => eager(),
+        };
+        let endpoint = wire.vacant();
+        let mut near = attach(Party::ours(near_type, "near", options), &endpoint);
+        for life in ["first", "second"] {
+            start(peer, far_type, life, &endpoint).converse(life, far_type, &mut near);
+        }
+    }
+}
+
+fn every_pair_survives_a_restart_of_the_binding_side(peer: Peer, wire: Transport) {
+    restart_every_pair(peer, wire, Party::connect, Process::server);
+}
+
+fn every_pair_survives_a_restart_of_the_connecting_side(peer: Peer, wire: Transport) {
+    restart_every_pair(peer, wire, Party::bind, Process::client);
+}
+
+fn an_unread_monitor_costs_nothing_more(wire: Transport) {
+    let (endpoint, options) = (wire.vacant(), Options::new().reconnect(ms(1), ms(1)));
+    let mut near = Party::ours(SocketType::Sub, "near", options).connect(&endpoint);
+    let (unread, read) = (near.monitor(), near.monitor());
+    let retry = |times| (0..times).for_each(|_| expect_event!(&read, Event::Retrying { .. }));
+    retry(1100);
+    let before = gauges::memory();
+    retry(2000);
+    falls_to("bytes more after 2,000 retries", 16 * KIB, || {
+        gauges::memory().saturating_sub(before)
+    });
+    Process::server(Peer::Libzmq, SocketType::Pub, "far", &endpoint).converse(
+        "far",
+        SocketType::Pub,
+        &mut near,
+    );
+    assert!(matches!(
+        unread.recv(),
+        Ok(Event::Overflowed { missed: 2000.. })
+    ));
+}
+
+fn a_server_that_spoke_nonsense_is_tried_again() {
+    let listener = listener();
+    let endpoint = format!("tcp://{}", listener.local_addr().unwrap());
+    let mut pull = Party::new(Peer::Ours, SocketType::Pull, "").connect(&endpoint);
+    let (monitor, accept) = (pull.monitor(), || Raw::new(listener.accept().unwrap().0));
+    for nonsense in [
+        b"HTTP/1.1 400 Bad Request\r\n\r\n".to_vec(),
+        raw::handshake("PUB"),
+        [raw::greeting(), raw::command("ERROR", b"\x03400")].concat(),
+    ] {
+        let mut server = accept();
+        server.write(&nonsense);
+        expect_event!(
+            &monitor,
+            Event::Retrying {
+                reason: zmtp_mio::Reason::Protocol(_),
+                ..
+            }
+        );
+    }
+    let mut server = accept().shake_hands("PUSH");
+    server.write(&raw::message(&[b"at last"]));
+    assert_eq!(pull.recv(), b"at last");
+}

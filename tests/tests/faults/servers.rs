@@ -1,0 +1,146 @@
+//! One client of a ROUTER, REP or proxy cannot spoil it for the others.
+
+use std::thread;
+
+use zmtp_mio::{Dealer, Event, Monitor, Options, Reason, Rep, Router, SocketType, proxy};
+
+use crate::support::*;
+
+#[derive(Debug, Clone, Copy)]
+enum Server {
+    Rep,
+    Router,
+    Proxy,
+}
+
+const SERVERS: [Server; 3] = [Server::Rep, Server::Router, Server::Proxy];
+
+pub(crate) fn cases(suite: &mut Suite) {
+    case!(suite, a_new_dealer_takes_over_from_a_frozen_one, peer in BOTH, wire in WIRES);
+    case!(suite, a_takeover_keeps_what_the_old_dealer_had_sent, wire in WIRES);
+    case!(suite, the_others_are_served_while_a_client_is_frozen, server in SERVERS, peer in BOTH);
+    case!(suite, the_others_are_served_when_clients_leave, server in SERVERS, peer in BOTH);
+}
+
+fn a_new_dealer_takes_over_from_a_frozen_one(peer: Peer, wire: Transport) {
+    let endpoint = wire.vacant();
+    let mut router = Party::new(Peer::Ours, SocketType::Router, "router").bind(&endpoint);
+    let old = Process::client(peer, SocketType::Dealer, "a", &endpoint);
+    old.converse("a", SocketType::Dealer, &mut router);
+    old.freeze();
+    let monitor = router.monitor();
+    Process::client(peer, SocketType::Dealer, "a", &endpoint).converse(
+        "a",
+        SocketType::Dealer,
+        &mut router,
+    );
+    expect_event!(
+        &monitor,
+        Event::Disconnected {
+            reason: Reason::Replaced,
+            ..
+        }
+    );
+}
+
+fn a_takeover_keeps_what_the_old_dealer_had_sent(wire: Transport) {
+    let (mut router, endpoint) = bound::<Router>(wire, Options::new().queue_limit(1));
+    let monitor = router.monitor();
+    let mut dealers = [0..20, 20..21].map(|numbers| {
+        let options = Options::new()
+            .routing_id("a".parse().unwrap())
+            .reconnect(PATIENCE, PATIENCE);
+        let mut dealer = connected::<Dealer>(&endpoint, options.linger(ms(0)));
+        expect_event!(&monitor, Event::HandshakeDone { .. });
+        for n in numbers {
+            dealer.send(numbered(n, KIB)).unwrap();
+            dealer.flush().unwrap();
+        }
+        dealer
+    });
+    (0..21).for_each(|n| assert_eq!(number(&router.recv_timeout(PATIENCE).unwrap().1[0]), n));
+    router.send_to(&"a".parse().unwrap(), "hello").unwrap();
+    assert_eq!(&dealers[1].recv_timeout(PATIENCE).unwrap()[0], b"hello");
+}
+
+static PADDING: [u8; 64 * KIB] = [0; 64 * KIB];
+
+impl Server {
+    /// Answers each request with a large frame and the request itself.
+    fn start(self) -> (String, Monitor) {
+        let options = Options::new().stall_timeout(ms(500));
+        if let Self::Rep = self {
+            let (mut rep, endpoint) = bound::<Rep>(Transport::Tcp, options);
+            let monitor = rep.monitor();
+            thread::spawn(move || {
+                while let Ok((request, responder)) = rep.recv() {
+                    responder
+                        .send_multipart([&PADDING[..], &request[0]])
+                        .unwrap();
+                }
+            });
+            return (endpoint, monitor);
+        }
+        let (mut router, endpoint) = bound::<Router>(Transport::Tcp, options);
+        let monitor = router.monitor();
+        if let Self::Proxy = self {
+            let mut dealer = connected::<Dealer>(&Self::worker(), Options::new());
+            thread::spawn(move || proxy(&mut router, &mut dealer, None).unwrap());
+        } else {
+            thread::spawn(move || {
+                while let Ok((id, request)) = router.recv() {
+                    let sent = router.send_multipart_to(&id, [&[], &PADDING[..], &request[1]]);
+                    assert!(matches!(
+                        sent,
+                        Ok(()) | Err(zmtp_mio::Error::UnknownPeer(_))
+                    ));
+                }
+            });
+        }
+        (endpoint, monitor)
+    }
+
+    fn worker() -> String {
+        Self::Rep.start().0
+    }
+}
+
+/// A client that asks for far more than its queue holds, and reads none of it.
+fn greedy(endpoint: &str) -> Raw {
+    let mut client = Raw::join(endpoint, "DEALER");
+    client.write(&raw::message(&[b"", b"more"]).repeat(400));
+    client
+}
+
+fn ask(client: &mut Party, times: u64) {
+    for n in 0..times {
+        client.send(numbered(n, 8));
+        assert_eq!(number(&client.recv()), n);
+    }
+}
+
+fn the_others_are_served_while_a_client_is_frozen(server: Server, peer: Peer) {
+    let (endpoint, monitor) = server.start();
+    let mut client = Party::new(peer, SocketType::Req, "").connect(&endpoint);
+    ask(&mut client, 1);
+    let _frozen = greedy(&endpoint);
+    while !pending(&monitor).any(|event| matches!(event, Event::PeerPassedOver { .. })) {
+        ask(&mut client, 1);
+    }
+    ask(&mut client, 100);
+    ask(
+        &mut Party::new(peer, SocketType::Req, "").connect(&endpoint),
+        10,
+    );
+}
+
+fn the_others_are_served_when_clients_leave(server: Server, peer: Peer) {
+    let (endpoint, monitor) = server.start();
+    let mut client = Party::new(peer, SocketType::Req, "").connect(&endpoint);
+    for leave in [Raw::reset, drop] {
+        leave(greedy(&endpoint));
+        ask(&mut client, 20);
+        expect_event!(&monitor, Event::Disconnected { .. });
+        ask(&mut client, 20);
+    }
+}
