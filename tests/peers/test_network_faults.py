@@ -1,4 +1,8 @@
-"""Silent links and moving names, in network namespaces of their own. These need root and iproute2."""
+"""Silent links and moving names, in network namespaces of their own.
+
+These need iproute2, and root or sudo without a password.
+To leave them out: tests/peers/run -k 'not network'
+"""
 
 import os
 import subprocess
@@ -28,9 +32,12 @@ while True:
     print(socket.recv_string().strip(), flush=True)
 """
 
+AS_ROOT = [] if os.geteuid() == 0 else ["sudo", "-n"]
+AS_USER = ["setpriv", f"--reuid={os.getuid()}", f"--regid={os.getgid()}", "--clear-groups"]
 
-def ip(*args):
-    subprocess.run(["ip", *args], check=True)
+
+def ip(*args, check=True):
+    subprocess.run([*AS_ROOT, "ip", *args], check=check)
 
 
 class Host:
@@ -40,21 +47,20 @@ class Host:
         self.name, self.address = f"zmtp-{os.getpid()}-{number}", f"192.0.2.{number}"
         self._spawn, self._command = spawn, command
 
-    def run(self, *argv, **options):
-        return self._spawn("ip", "netns", "exec", self.name, *argv, **options)
+    def run(self, *argv, as_root=()):
+        """Starts a program as the present user, behind the wrapper `as_root`."""
+        return self._spawn(*AS_ROOT, "ip", "netns", "exec", self.name, *as_root, *AS_USER, *argv)
 
     def ops(self, *args):
         return self.run(self._command, *args)
 
     def ops_with_hosts_file(self, path, *args):
-        script = 'mount --bind "$0" /etc/hosts && exec "$@"'
-        env = {**os.environ, "RESOLV_MULTI": "on"}
-        return self.run("unshare", "--mount", "sh", "-c", script, path, self._command, *args, env=env)
+        script = 'mount --bind "$0" /etc/hosts && RESOLV_MULTI=on exec "$@"'
+        return self.run(self._command, *args, as_root=["unshare", "--mount", "sh", "-c", script, path])
 
 
 @pytest.fixture
 def hosts(spawn, build):
-    assert os.geteuid() == 0, "network namespaces need root; leave these out with -k 'not network'"
     command = build("-p", "zmq-ops", "--bin", "zmq-ops")
     a, b = pair = [Host(number, spawn, command) for number in (1, 2)]
     try:
@@ -68,7 +74,7 @@ def hosts(spawn, build):
         yield pair
     finally:
         for host in pair:
-            subprocess.run(["ip", "netns", "delete", host.name])
+            ip("netns", "delete", host.name, check=False)
 
 
 def silence(a, b):
@@ -105,7 +111,7 @@ def test_a_quiet_link_that_goes_silent_is_noticed_by_default(hosts):
 def test_with_unacknowledged_data_the_bound_is_tcp_retries2(hosts):
     a, b = hosts
     # Four retries take about 6 s, where the default of 15 takes about 15 minutes.
-    assert a.run("sh", "-c", "echo 4 > /proc/sys/net/ipv4/tcp_retries2").wait() == 0
+    ip("netns", "exec", a.name, "sh", "-c", "echo 4 > /proc/sys/net/ipv4/tcp_retries2")
     publisher = a.ops("serve", f"{a.address}:5001", "--encoding", "raw")
     subscriber = b.run(sys.executable, "-c", LIBZMQ_SUBSCRIBER, f"tcp://{a.address}:5001")
     publisher.write("before\n")

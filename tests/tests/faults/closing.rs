@@ -155,13 +155,7 @@ fn what_a_frozen_pull_was_not_sent_goes_to_a_live_one(wire: Transport) {
 }
 
 fn a_receiver_counts_what_it_leaves_unread(transport: Transport) {
-    let context = Context::new().unwrap();
-    let (mut push, mut pull) = (
-        context.socket::<Push>().unwrap(),
-        context.socket::<Pull>().unwrap(),
-    );
-    push.connect(pull.bind(transport.vacant()).unwrap())
-        .unwrap();
+    let (mut pull, mut push) = joined::<Pull, Push>(transport);
     (0..1000).for_each(|n| push.send(numbered(n, 100)).unwrap());
     push.flush().unwrap();
     pull.recv().unwrap();

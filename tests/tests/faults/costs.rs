@@ -3,8 +3,8 @@
 use std::thread;
 
 use zmtp_mio::{
-    Context, Dealer, Options, Pub, Pull, Push, Router, Socket, Sub,
-    kind::{Kind, Receives, Sends},
+    Dealer, Options, Pub, Pull, Push, Router, Socket, Sub,
+    kind::{Receives, Sends},
 };
 
 use crate::support::*;
@@ -79,17 +79,6 @@ fn assert_batched(mut send: impl FnMut(&[u8]) + Send, mut receive: impl FnMut())
     let allocations = gauges::allocations() - before;
     println!("{allocations} allocations for {STREAM} messages");
     assert!(allocations < STREAM / 20);
-}
-
-fn joined<A: Kind, B: Kind>(transport: Transport) -> (Socket<A>, Socket<B>) {
-    let context = Context::new().unwrap();
-    let (mut a, mut b) = (
-        context.socket::<A>().unwrap(),
-        context.socket::<B>().unwrap(),
-    );
-    b.connect(a.bind(transport.vacant()).unwrap()).unwrap();
-    a.wait_for_peers(1, PATIENCE).unwrap();
-    (a, b)
 }
 
 fn assert_stream_is_batched(sender: &mut Socket<impl Sends>, receiver: &mut Socket<impl Receives>) {

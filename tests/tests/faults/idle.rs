@@ -30,13 +30,7 @@ fn assert_no_spinning() {
 }
 
 fn an_idle_context_makes_no_wake_ups(transport: Transport) {
-    let context = Context::new().unwrap();
-    let (mut push, mut pull) = (
-        context.socket::<Push>().unwrap(),
-        context.socket::<Pull>().unwrap(),
-    );
-    push.connect(pull.bind(transport.vacant()).unwrap())
-        .unwrap();
+    let (mut pull, mut push) = joined::<Pull, Push>(transport);
     (0..20_000).for_each(|n| push.send(numbered(n, 100)).unwrap());
     (0..20_000).for_each(|_| drop(pull.recv().unwrap()));
     falls_to("wake-ups between calls", 0, wake_ups_in_two_seconds);
