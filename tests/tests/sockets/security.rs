@@ -122,6 +122,20 @@ fn no_mechanism_falls_back_to_another() {
 }
 
 #[test]
+fn a_rule_for_the_other_mechanism_is_an_error() {
+    let mismatches = [
+        Security::plain_server(Admit::keys([key().public_key()])),
+        Security::curve_server(key(), Admit::logins([Login::new("ann", "").unwrap()])),
+    ];
+    for security in mismatches {
+        assert_is!(
+            context().socket_with::<Pull>(secured(security)),
+            Err(Error::AdmitMismatch)
+        );
+    }
+}
+
+#[test]
 fn a_callback_that_panics_refuses() {
     let admit = Admit::with(|client| match &client.credentials {
         Credentials::Plain(login) if login.user() == b"ann" => Some("ann".into()),
