@@ -252,12 +252,6 @@ impl Options {
         Self { security, ..self }
     }
 
-    /// How often to look at a connection that is held up.
-    pub(crate) fn check_interval(&self) -> Duration {
-        (self.stall_timeout.min(self.linger) / 10)
-            .clamp(Duration::from_millis(10), Duration::from_secs(1))
-    }
-
     /// Checks the options against the socket type, and returns those that the protocol needs.
     pub(crate) fn protocol_config(&self, socket_type: SocketType) -> Result<Config> {
         use SocketType::{Dealer, Pull, Req, Router, Sub, XPub};

@@ -89,6 +89,10 @@ impl State {
             deadline: Instant::now().checked_add(self.options.linger),
         };
         self.discard_inbox();
+        // Progress now has to be noticed within the linger time.
+        for id in self.peers.clone() {
+            self.set_link_timer(id);
+        }
         if self.options.linger.is_zero() {
             self.abort_closing();
         }

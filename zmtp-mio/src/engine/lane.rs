@@ -8,7 +8,7 @@ use std::{mem, time::Instant};
 use super::{State, Target, backlog::Segment, services::Job};
 use crate::{
     reactor::{Signal, TICK},
-    unchecked::stage::Drain,
+    unchecked::stage::{self, Appender, Drain},
 };
 
 /// A lane stays open while a tick sees its share, among the context's open lanes, of this many
@@ -42,10 +42,14 @@ impl State {
         self.route();
     }
 
-    /// Flushes the stage, and takes over the drain of the next one.
-    pub(crate) fn replace_stage(&mut self, drain: Drain) {
+    /// Flushes the stage, and starts the next one.
+    pub(crate) fn renew_stage(&mut self, capacity: usize) -> Appender {
         self.flush();
+        // Freed first, so that the allocator can hand back memory that is still in the cache.
+        self.lane.drain = None;
+        let (appender, drain) = stage::chunk(capacity as u32);
         self.lane.drain = Some(drain);
+        appender
     }
 
     /// Says where the messages staged from now on go. Earlier ones are queued but not yet written.

@@ -53,6 +53,11 @@ enum Writing {
     Broken(io::Error),
 }
 
+/// How often to look at a link that is held up, given how long it may be.
+pub(super) fn check_interval(patience: Duration) -> Duration {
+    (patience / 10).clamp(Duration::from_millis(10), Duration::from_secs(1))
+}
+
 /// Watches whether bytes leave, while the link is blocked or closing.
 struct Watch {
     last_progress: Instant,

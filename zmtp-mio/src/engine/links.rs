@@ -10,10 +10,10 @@ use mio::Interest;
 use zmtp_core::{Connection, PeerInfo, SocketType, mechanism::Credentials};
 
 use super::{
-    LinkId, State, Target, add_source,
+    LinkId, Phase, State, Target, add_source,
     backlog::Segment,
     intake::Arrived,
-    link::{Link, Origin, Reading, Stage},
+    link::{Link, Origin, Reading, Stage, check_interval},
     outbox::Run,
 };
 use crate::{
@@ -165,9 +165,11 @@ impl State {
             .connection
             .poll_timeout()
             .filter(|_| link.stage != Stage::Closing);
-        let check = link
-            .last_check()
-            .map(|at| at + self.options.check_interval());
+        let mut patience = self.options.stall_timeout;
+        if link.stage == Stage::Closing || !matches!(self.phase, Phase::Open) {
+            patience = patience.min(self.options.linger);
+        }
+        let check = link.last_check().map(|at| at + check_interval(patience));
         let report = link.next_report.map(|(at, _)| at);
         link.source
             .wake_by([protocol, check, report].into_iter().flatten().min());

@@ -11,7 +11,7 @@ use zmtp_core::{PeerInfo, SocketType, pattern::Envelope};
 use super::{
     Batch, LinkId, State,
     intake::Arrived,
-    link::{Reading, Stage},
+    link::{Reading, Stage, check_interval},
 };
 use crate::{ProtocolError, Reason};
 
@@ -53,7 +53,7 @@ impl State {
                 .is_some_and(PeerInfo::wants_reading_reports);
             if is_wanted && link.next_report.is_none() {
                 link.next_report = Some((
-                    Instant::now() + self.options.check_interval(),
+                    Instant::now() + check_interval(self.options.stall_timeout),
                     self.taken.get(),
                 ));
             }
@@ -77,7 +77,7 @@ impl State {
         let taken = self.taken.get();
         // Once the sender has ended, all that it sent is here.
         if link.reading == Reading::Paused && link.is_open() && !link.is_ending {
-            link.next_report = Some((now + self.options.check_interval(), taken));
+            link.next_report = Some((now + check_interval(self.options.stall_timeout), taken));
             if taken != taken_before {
                 link.connection.report_reading();
             }

@@ -5,6 +5,7 @@ use std::{mem, sync::Arc};
 use zmtp_core::SocketType;
 
 use super::{
+    out_of_line,
     reader::Reader,
     wait::{Patience, Waiter},
     writer::{Sending, Writer},
@@ -147,13 +148,11 @@ impl Handle {
     #[inline(always)]
     pub(super) fn block(&mut self, goal: Goal, patience: Patience) -> Result<()> {
         if !self.is_at(goal) {
-            self.block_slowly(goal, patience)?;
+            out_of_line(move || self.block_slowly(goal, patience))?;
         }
         Ok(())
     }
 
-    #[cold]
-    #[inline(never)]
     fn block_slowly(&mut self, goal: Goal, patience: Patience) -> Result<()> {
         let check =
             |wakeup: Option<Wakeup<'_>>| self.port.check(goal, wakeup, Some(&mut self.reader));

@@ -282,6 +282,13 @@ impl<T: Role, M: Mode> fmt::Debug for Socket<T, M> {
     }
 }
 
+/// Keeps a rare path, and the building of its arguments, out of the inlined fast one.
+#[cold]
+#[inline(never)]
+fn out_of_line<T>(rare: impl FnOnce() -> T) -> T {
+    rare()
+}
+
 /// Ends a socket's wait from another thread.
 #[derive(Clone)]
 pub struct Interrupter {

@@ -13,6 +13,7 @@ use zmtp_core::{
 
 use super::{
     handle::Port,
+    out_of_line,
     outgoing::Outgoing,
     pace::{self, Tempo},
     wait::{self, Patience, Waiter},
@@ -20,7 +21,7 @@ use super::{
 use crate::{
     Error, Options, Result,
     engine::{Goal, State, Target, Through, Wakeup},
-    unchecked::stage::{self, Appender},
+    unchecked::stage::Appender,
 };
 
 /// One stage is one write. The usual size is one segment on loopback; a sender that fills those
@@ -78,6 +79,18 @@ impl Writer {
 
     pub(super) fn forget_room(&mut self) {
         self.is_streaming = false;
+    }
+
+    #[cold]
+    fn flush_behind_shut_gate(&mut self, port: &Port) -> Result<()> {
+        self.is_streaming = false;
+        let mut state = port.engine.lock();
+        state.flush();
+        if state.refuse_staged() {
+            Err(Error::Closed)
+        } else {
+            Ok(())
+        }
     }
 
     fn note_room(&mut self, state: &State) {
@@ -180,42 +193,25 @@ impl Sending<'_> {
             if port.engine.gate.is_still_open() {
                 return Ok(());
             }
-            return Self {
+            return writer.flush_behind_shut_gate(port);
+        }
+
+        out_of_line(move || {
+            Self {
                 writer,
                 port,
                 waiter,
             }
-            .flush_behind_shut_gate();
-        }
-        // Built anew, so that only this branch pays for putting them in memory.
-        Self {
-            writer,
-            port,
-            waiter,
-        }
-        .write(
-            to,
-            &Outgoing {
-                encoded: [first, second],
-                frames,
-            },
-        )
+            .write(
+                to,
+                &Outgoing {
+                    encoded: [first, second],
+                    frames,
+                },
+            )
+        })
     }
 
-    #[cold]
-    fn flush_behind_shut_gate(self) -> Result<()> {
-        self.writer.is_streaming = false;
-        let mut state = self.port.engine.lock();
-        state.flush();
-        if state.refuse_staged() {
-            Err(Error::Closed)
-        } else {
-            Ok(())
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
     fn write(self, to: Recipient<'_>, message: &Outgoing<'_, impl AsRef<[u8]>>) -> Result<()> {
         let (writer, engine) = (&mut *self.writer, &self.port.engine);
         let mut state = engine.lock();
@@ -242,9 +238,8 @@ impl Sending<'_> {
             let is_torrent =
                 state.bytes_per_tick() > TORRENT_STAGE && writer.queue_limit >= 16 * TORRENT_STAGE;
             let most = if is_torrent { TORRENT_STAGE } else { STAGE };
-            let (appender, drain) = stage::chunk(writer.stage_size(most) as u32);
-            state.replace_stage(drain);
-            writer.appender = Some(appender);
+            writer.appender = None;
+            writer.appender = Some(state.renew_stage(writer.stage_size(most)));
             assert!(
                 writer.append(message),
                 "a frame grew while it was being sent"
