@@ -167,8 +167,9 @@ fn unbinding_with_a_full_inbox_loses_nothing_uncounted(wire: Transport) {
     let (mut pull, endpoint) = bound::<Pull>(wire, Options::new().queue_limit(1));
     let (monitor, mut push) = (pull.monitor(), connected::<Push>(&endpoint, eager()));
     pull.wait_for_peers(1, PATIENCE).unwrap();
+    // Few enough for the receiving kernel to take them all.
     for n in 0..50 {
-        push.send(numbered(n, 2 * KIB)).unwrap();
+        push.send(numbered(n, 256)).unwrap();
         push.flush().unwrap();
     }
     pull.unbind(&endpoint).unwrap();

@@ -1,6 +1,6 @@
 //! With nothing to do, nothing runs and nothing grows.
 
-use std::{fs::File, thread};
+use std::{fs::File, thread, time::Duration};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use zmtp_mio::{Context, Event, Options, Pub, Pull, Push};
@@ -9,7 +9,7 @@ use crate::support::*;
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, an_idle_context_makes_no_wake_ups, transport in TRANSPORTS);
-    case!(suite, waiting_for_a_full_peer_does_not_spin, wire in WIRES);
+    case!(suite, waiting_for_a_full_peer_does_not_spin, wire in WIRES, linger in [ms(0), PATIENCE]);
     case!(suite, accepting_resumes_when_descriptors_are_free);
     case!(suite, connecting_resumes_when_descriptors_are_free);
     case!(suite, subscribers_come_and_go_at_an_idle_publisher);
@@ -42,14 +42,14 @@ fn an_idle_context_makes_no_wake_ups(transport: Transport) {
     assert_eq!(&receiver.join().unwrap()[0], b"awake");
 }
 
-fn waiting_for_a_full_peer_does_not_spin(wire: Transport) {
-    let (mut push, endpoint) = bound::<Push>(wire, Options::new());
-    let mut pull = connected::<Pull>(&endpoint, Options::new());
+fn waiting_for_a_full_peer_does_not_spin(wire: Transport, linger: Duration) {
+    let (mut push, endpoint) = bound::<Push>(wire, Options::new().linger(linger));
+    let mut pull = connected::<Pull>(&endpoint, Options::new().linger(linger));
     push.wait_for_peers(1, PATIENCE).unwrap();
     let sent = fill(&push.monitor(), KIB, |body, limit| {
         push.send_timeout(body, limit)
     });
-    let sender = thread::spawn(move || push.send(numbered(sent, KIB)).and_then(|()| push.close()));
+    let sender = thread::spawn(move || push.send(numbered(sent, KIB)).map(|()| push));
     // It looks for progress once a second.
     falls_to("wake-ups", 20, wake_ups_in_two_seconds);
     assert_no_spinning();

@@ -46,21 +46,24 @@ fn a_new_dealer_takes_over_from_a_frozen_one(peer: Peer, wire: Transport) {
 fn a_takeover_keeps_what_the_old_dealer_had_sent(wire: Transport) {
     let (mut router, endpoint) = bound::<Router>(wire, Options::new().queue_limit(1));
     let monitor = router.monitor();
-    let mut dealers = [0..20, 20..21].map(|numbers| {
-        let options = Options::new()
-            .routing_id("a".parse().unwrap())
-            .reconnect(PATIENCE, PATIENCE);
-        let mut dealer = connected::<Dealer>(&endpoint, options.linger(ms(0)));
+    let join = || {
+        let options = Options::new().routing_id("a".parse().unwrap());
+        let dealer = connected::<Dealer>(&endpoint, options.linger(ms(1000)));
         expect_event!(&monitor, Event::HandshakeDone { .. });
-        for n in numbers {
-            dealer.send(numbered(n, KIB)).unwrap();
-            dealer.flush().unwrap();
-        }
         dealer
-    });
+    };
+    let mut old = join();
+    for n in 0..20 {
+        old.send(numbered(n, KIB)).unwrap();
+        old.flush().unwrap();
+    }
+    // Over TCP, success says that none is still in flight. Over a Unix socket none ever is.
+    assert!(old.close().is_ok() || wire == Transport::Ipc);
+    let mut new = join();
+    new.send(numbered(20, KIB)).unwrap();
     (0..21).for_each(|n| assert_eq!(number(&router.recv_timeout(PATIENCE).unwrap().1[0]), n));
     router.send_to(&"a".parse().unwrap(), "hello").unwrap();
-    assert_eq!(&dealers[1].recv_timeout(PATIENCE).unwrap()[0], b"hello");
+    assert_eq!(&new.recv_timeout(PATIENCE).unwrap()[0], b"hello");
 }
 
 static PADDING: [u8; 64 * KIB] = [0; 64 * KIB];
