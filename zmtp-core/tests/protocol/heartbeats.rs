@@ -149,3 +149,21 @@ fn an_idle_link_lives_for_as_long_as_it_carries_bytes() {
         assert_gives_up_after(&mut link.server, 2 * SECOND);
     }
 }
+
+#[test]
+fn a_reading_report_is_seen_once_by_the_sender_that_asked() {
+    for roles in all_mechanisms() {
+        let mut sender = config(Push, &roles[0]);
+        sender.reading_reports = true;
+        let mut link = Link::new(sender, config(Pull, &roles[1])).opened();
+        let has_asked = |side: &Side| side.peer.as_ref().unwrap().wants_reading_reports();
+        assert!(has_asked(&link.server) && !has_asked(&link.client));
+
+        link.client.feed(&link.server.seal(&pong(b"")));
+        assert!(!link.client.connection.take_reading_report());
+        link.server.connection.report_reading();
+        assert!(link.settle().client.connection.take_reading_report());
+        assert!(!link.client.connection.take_reading_report());
+        assert!(link.client.messages.is_empty());
+    }
+}
