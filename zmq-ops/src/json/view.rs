@@ -49,10 +49,9 @@ impl<'a> Json<'a> {
                 .map(|(_, v)| v);
         }
         let bytes = self.text.as_bytes();
-        let index = self
-            .keys
-            .iter()
-            .rposition(|key| key.len() == name.len() && bytes[key.clone()] == *name.as_bytes())?;
+        let index = self.keys.iter().rposition(|key| {
+            key.len() == name.len() && bytes[key.clone()].iter().eq(name.as_bytes())
+        })?;
         let end = self
             .keys
             .get(index + 1)

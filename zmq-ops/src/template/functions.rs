@@ -23,6 +23,8 @@ pub(super) enum Kind {
     StopAt(bool),
     /// Sees missing fields.
     Logic(Body),
+    /// Gives its argument as JSON text.
+    Json,
     /// Gives a missing field back, so that it is reported where it is printed.
     Data(Body),
 }
@@ -79,8 +81,18 @@ const FUNCTIONS: &[Function] = &[
     logic("printf", 1, MANY, |a| {
         printf(a[0].printed(), &a[1..]).map(Value::text)
     }),
-    logic("json", 1, 1, json),
-    logic("toJson", 1, 1, json),
+    Function {
+        name: "json",
+        least: 1,
+        most: 1,
+        kind: Kind::Json,
+    },
+    Function {
+        name: "toJson",
+        least: 1,
+        most: 1,
+        kind: Kind::Json,
+    },
     data("index", 1, MANY, |a| {
         a[1..].iter().try_fold(a[0].clone(), index)
     }),
@@ -181,11 +193,6 @@ fn print(args: &[Value<'_>]) -> String {
         ]
     };
     words(args).enumerate().flat_map(spaced).collect()
-}
-
-fn json<'a>(args: &[Value<'a>]) -> Outcome<'a> {
-    args[0].warn_if_missing();
-    Ok(Value::Text(args[0].to_json()))
 }
 
 fn index<'a>(value: Value<'a>, key: &Value<'a>) -> Outcome<'a> {

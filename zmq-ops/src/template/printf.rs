@@ -2,7 +2,7 @@
 //! the message, this fails.
 
 use super::functions::fits;
-use super::value::{Number, Value, quote};
+use super::value::{Number, Value};
 
 const MAX_WIDTH: usize = 1024;
 
@@ -14,7 +14,7 @@ struct Directive<'a> {
 }
 
 pub(super) fn printf(mut format: &str, args: &[Value<'_>]) -> Result<String, String> {
-    let (mut out, mut args) = (String::new(), args.iter());
+    let (mut out, mut args) = (String::with_capacity(format.len() + 32), args.iter());
     while let Some((text, rest)) = format.split_once('%') {
         out += text;
         format = rest;
@@ -38,8 +38,12 @@ impl<'a> Directive<'a> {
     fn parse(format: &mut &'a str) -> Result<Self, String> {
         let mut take = |set: &str| {
             let taken;
-            (taken, *format) =
-                format.split_at(format.find(|c| !set.contains(c)).unwrap_or(format.len()));
+            (taken, *format) = format.split_at(
+                format
+                    .bytes()
+                    .position(|byte| !set.bytes().any(|wanted| wanted == byte))
+                    .unwrap_or(format.len()),
+            );
             taken
         };
         let size = |digits: &str| match digits.parse() {
@@ -68,7 +72,7 @@ impl<'a> Directive<'a> {
         value.warn_if_missing();
         let (sign, mut body) = match (self.verb, value) {
             ('v' | 's' | 't', _) | (_, Value::Missing(_)) => ("", self.shortened(value)),
-            ('q', _) => ("", quote(&self.shortened(value))),
+            ('q', _) => ("", Value::text(self.shortened(value)).to_json()),
             ('x' | 'X', Value::Text(text)) => {
                 ("", text.bytes().map(|b| format!("{b:02x}")).collect())
             }
@@ -81,7 +85,9 @@ impl<'a> Directive<'a> {
             body.make_ascii_uppercase();
         }
         let room = self.width.saturating_sub(sign.len() + body.chars().count());
-        if self.flags.contains('-') {
+        if room == 0 {
+            out.extend([sign, &body]);
+        } else if self.flags.contains('-') {
             out.extend([sign, &body, &" ".repeat(room)]);
         } else if self.flags.contains('0') {
             out.extend([sign, &"0".repeat(room), &body]);

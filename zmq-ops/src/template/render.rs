@@ -57,9 +57,19 @@ impl<'a> Run<'a, '_> {
                     self.quoting = self.quoting.map(|start| leaves[start as usize]);
                     continue;
                 }
+                // What `json` gives is one JSON value, so it needs neither a copy nor a check.
+                Node::Print(Expr::Call(
+                    Function {
+                        kind: Kind::Json, ..
+                    },
+                    args,
+                )) if matches!(self.quoting, None | Some(Quoting::Outside)) => {
+                    self.evaluate(&args[0], dot)?.write_json(self.out);
+                    fits(self.out.len())?;
+                    continue;
+                }
                 Node::Print(expr) => {
-                    let value = self.evaluate(expr, dot)?;
-                    self.print(&value)?;
+                    self.print(self.evaluate(expr, dot).as_ref()?)?;
                     continue;
                 }
                 Node::Set(head) => self.head(head, dot).map(|_| Flow::Next)?,
@@ -156,18 +166,26 @@ impl<'a> Run<'a, '_> {
         Ok(turned)
     }
 
+    /// Inlined, so that the commonest operands are built where they are used and never moved.
+    #[inline(always)]
     fn evaluate(&self, expr: &'a Expr, dot: &Value<'a>) -> Outcome<'a> {
-        Ok(match expr {
-            Expr::Dot => dot.clone(),
-            Expr::Root => self.root.clone(),
-            Expr::Variable(slot) => self.variables[*slot].clone(),
-            Expr::Constant(value) => value.lend(),
-            Expr::Field(base, name) if matches!(**base, Expr::Dot) => dot.field(name.into()),
-            Expr::Field(base, name) => self.evaluate(base, dot)?.field(name.into()),
-            Expr::Call(function, args) => self.call(function, args, dot)?,
-        })
+        match expr {
+            Expr::Dot => Ok(dot.clone()),
+            Expr::Root => Ok(self.root.clone()),
+            Expr::Variable(slot) => Ok(self.variables[*slot].clone()),
+            Expr::Constant(value) => Ok(value.lend()),
+            Expr::Field(base, name) if matches!(**base, Expr::Dot) => Ok(dot.field(name.into())),
+            Expr::Field(base, name) => self.field(base, name, dot),
+            Expr::Call(function, args) => self.call(function, args, dot),
+        }
     }
 
+    #[inline(never)]
+    fn field(&self, base: &'a Expr, name: &'a str, dot: &Value<'a>) -> Outcome<'a> {
+        Ok(self.evaluate(base, dot)?.field(name.into()))
+    }
+
+    #[inline(never)]
     fn call(&self, function: &Function, args: &'a [Expr], dot: &Value<'a>) -> Outcome<'a> {
         let mut values = SmallVec::<[Value<'a>; 3]>::new();
         for arg in args {
@@ -181,6 +199,7 @@ impl<'a> Run<'a, '_> {
         }
         match function.kind {
             Kind::StopAt(_) => Ok(values.pop().unwrap_or(Value::Null)),
+            Kind::Json => Ok(Value::text(values[0].to_json())),
             Kind::Logic(body) | Kind::Data(body) => {
                 body(&values).map_err(|reason| format!("{}: {reason}", function.name))
             }

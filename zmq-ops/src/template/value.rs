@@ -27,7 +27,7 @@ pub(super) enum Number {
 }
 
 impl<'a> From<Json<'a>> for Value<'a> {
-    #[inline]
+    #[inline(always)]
     fn from(json: Json<'a>) -> Self {
         match json.text.as_bytes()[0] {
             b'{' | b'[' => Self::Nested(json),
@@ -58,6 +58,7 @@ impl<'a> Value<'a> {
     }
 
     /// The same value without a copy of its text.
+    #[inline(always)]
     pub(super) fn lend(&self) -> Value<'_> {
         match self {
             Self::Number(text) => Value::Number(Cow::Borrowed(text)),
@@ -66,7 +67,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn field(&self, name: Cow<'a, str>) -> Self {
         match self {
             Self::Nested(json) => json.get(&name).map_or(Self::Missing(name), Self::from),
@@ -98,13 +99,19 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(super) fn to_json(&self) -> Cow<'a, str> {
+    pub(super) fn write_json(&self, out: &mut Vec<u8>) {
+        self.warn_if_missing();
         match self {
-            Self::Missing(_) => "null".into(),
-            Self::Text(text) => quote(text).into(),
-            Self::Nested(json) => json.text.into(),
-            other => other.printed().to_owned().into(),
+            Self::Missing(_) => out.extend_from_slice(b"null"),
+            Self::Text(text) => write::string(out, text),
+            other => out.extend_from_slice(other.printed().as_bytes()),
         }
+    }
+
+    pub(super) fn to_json(&self) -> String {
+        let mut json = Vec::with_capacity(self.printed().len() + 2);
+        self.write_json(&mut json);
+        String::from_utf8(json).expect("escaping swaps ASCII for ASCII")
     }
 
     /// A number, or a string that spells one.
@@ -172,10 +179,4 @@ impl Number {
             Self::Float(n) => n,
         }
     }
-}
-
-pub(super) fn quote(text: &str) -> String {
-    let mut quoted = Vec::with_capacity(text.len() + 2);
-    write::string(&mut quoted, text);
-    String::from_utf8(quoted).expect("escaping swaps ASCII for ASCII")
 }
