@@ -13,13 +13,8 @@ use crate::handshake;
 const BATCH: usize = 256;
 
 /// The sizes of each message's frames. From 256 bytes a frame has the long header.
-const SHAPES: [(&str, &[usize]); 5] = [
-    ("16", &[16]),
-    ("64", &[64]),
-    ("300", &[300]),
-    ("1024", &[1024]),
-    ("topic+100", &[13, 100]),
-];
+const SHAPES: [(&str, &[usize]); 5] =
+    [("16", &[16]), ("64", &[64]), ("300", &[300]), ("1024", &[1024]), ("topic+100", &[13, 100])];
 
 fn message(sizes: &[usize]) -> Vec<Vec<u8>> {
     sizes.iter().map(|&size| vec![b'x'; size]).collect()

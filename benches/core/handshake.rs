@@ -37,9 +37,8 @@ pub(crate) fn configs(client: Mechanism, server: Mechanism) -> [Arc<Config>; 2] 
 
 pub(crate) fn connect(configs: &[Arc<Config>; 2]) -> [Connection; 2] {
     let now = Instant::now();
-    let mut sides = configs
-        .clone()
-        .map(|config| Connection::new(config, now, |bytes| bytes.fill(7)));
+    let mut sides =
+        configs.clone().map(|config| Connection::new(config, now, |bytes| bytes.fill(7)));
     let (mut ready, mut wire) = (0, Vec::new());
     for turn in 0..10 {
         let [from, to] = sides.get_disjoint_mut([turn % 2, 1 - turn % 2]).unwrap();

@@ -30,11 +30,7 @@ pub(crate) fn longest_match(criterion: &mut Criterion) {
             let topics: Vec<_> = (0..1000).map(topic).collect();
             group.bench_function(BenchmarkId::new(name, count), |bencher| {
                 let (trie, mut topics) = (&*trie, topics.iter().cycle());
-                bencher.iter(|| {
-                    topics
-                        .next()
-                        .map(|topic| trie.longest_match(topic.as_bytes()))
-                });
+                bencher.iter(|| topics.next().map(|topic| trie.longest_match(topic.as_bytes())));
             });
         }
     }

@@ -26,10 +26,7 @@ fn main() {
         other => panic!("unknown mechanism {other}"),
     };
     let over_tcp = Meeting::legal(Transport::Tcp, Api::Blocking, guard);
-    let as_pull = over_tcp
-        .iter()
-        .copied()
-        .filter(|meeting| meeting.ours == SocketType::Pull);
+    let as_pull = over_tcp.iter().copied().filter(|meeting| meeting.ours == SocketType::Pull);
     let ways = [Transport::Tcp, Transport::Ipc]
         .into_iter()
         .flat_map(|transport| [(transport, Api::Blocking), (transport, Api::Async)]);
@@ -93,13 +90,8 @@ struct RemoteSocket {
 
 impl Libzmq for Remote {
     fn socket(&self, socket_type: SocketType, settings: &[Setting]) -> Box<dyn Party> {
-        let handle = call([b"open", socket_type.name().as_bytes()])
-            .unwrap()
-            .remove(0);
-        let socket = RemoteSocket {
-            handle,
-            socket_type,
-        };
+        let handle = call([b"open", socket_type.name().as_bytes()]).unwrap().remove(0);
+        let socket = RemoteSocket { handle, socket_type };
         settings.iter().for_each(|setting| socket.apply(setting));
         Box::new(socket)
     }

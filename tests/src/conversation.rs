@@ -82,12 +82,7 @@ fn assert_same(actual: &[Vec<u8>], expected: &[Vec<u8>]) {
         let frame = |frame: &Vec<u8>| format!("{} B: {}", frame.len(), start(frame));
         message.iter().take(8).map(frame).collect()
     };
-    assert!(
-        actual == expected,
-        "got {:?}, expected {:?}",
-        outline(actual),
-        outline(expected)
-    );
+    assert!(actual == expected, "got {:?}, expected {:?}", outline(actual), outline(expected));
 }
 
 fn stream(sender: &mut Speaker, receiver: &mut Speaker, messages: &[Frames]) {

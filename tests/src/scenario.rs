@@ -240,14 +240,7 @@ impl<'a> Venue<'a> {
         }
         let options = Options::new().heartbeat(heartbeat.include_zmtp_3_0());
         await_event(&self.join(meeting, options, &[]).events, |event| {
-            matches!(
-                event,
-                Event::Disconnected {
-                    reason: Reason::ClosedByPeer,
-                    ..
-                }
-            )
-            .then_some(())
+            matches!(event, Event::Disconnected { reason: Reason::ClosedByPeer, .. }).then_some(())
         });
     }
 
@@ -371,13 +364,7 @@ impl<'a> Venue<'a> {
             Side::Ours => theirs.party.connect(&ours.party.bind(&wanted)),
             Side::Theirs => ours.party.connect(&theirs.party.bind(&wanted)),
         }
-        Couple {
-            meeting,
-            theirs,
-            ours,
-            events,
-            _folder: folder,
-        }
+        Couple { meeting, theirs, ours, events, _folder: folder }
     }
 }
 
@@ -393,10 +380,6 @@ pub fn speaker(
         options = options.routing_id(RoutingId::new(id).unwrap());
     }
     let (party, events) = party::ours(ctx, api, socket_type, options);
-    let speaker = Speaker {
-        party,
-        socket_type,
-        id,
-    };
+    let speaker = Speaker { party, socket_type, id };
     (speaker, events)
 }

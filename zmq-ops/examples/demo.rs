@@ -14,18 +14,13 @@ const EVENTS: &str = r#"
 
 fn main() -> Result<(), BoxError> {
     // zmq-ops serve tcp://127.0.0.1:PORT --prefix '{kind}/'
-    let mut sink = Sink::bind("tcp://127.0.0.1:*")
-        .prefix("{kind}/".parse()?)
-        .open()?;
+    let mut sink = Sink::bind("tcp://127.0.0.1:*").prefix("{kind}/".parse()?).open()?;
     let endpoint = sink.endpoints()[0].clone();
     eprintln!("publishing alerts and metrics on {endpoint}, and subscribing to alert/");
 
     // zmq-ops from tcp://127.0.0.1:PORT --prefix alert/ --read json --count 3
-    let mut source = Source::connect(endpoint)
-        .prefix("alert/")
-        .read(Format::Json)
-        .count(3)
-        .open()?;
+    let mut source =
+        Source::connect(endpoint).prefix("alert/").read(Format::Json).count(3).open()?;
 
     // No sleep: the sink waits for the subscription before it sends.
     sink.send_from(EVENTS.as_bytes())?;

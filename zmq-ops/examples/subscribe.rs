@@ -14,9 +14,7 @@ struct Reading {
 }
 
 fn main() -> Result<(), BoxError> {
-    let endpoint = std::env::args()
-        .nth(1)
-        .unwrap_or("tcp://127.0.0.1:5555".into());
+    let endpoint = std::env::args().nth(1).unwrap_or("tcp://127.0.0.1:5555".into());
     let stop = Stop::new();
     let mut source = Source::connect(endpoint)
         .channel("telemetry/*")

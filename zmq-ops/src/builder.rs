@@ -86,11 +86,7 @@ impl Link {
     pub(crate) fn socket<T: Kind>(&self) -> Result<Socket<T>, Error> {
         let context = match &self.context {
             Some(shared) => shared.clone(),
-            None if self
-                .endpoints
-                .iter()
-                .any(|endpoint| endpoint.starts_with("inproc://")) =>
-            {
+            None if self.endpoints.iter().any(|endpoint| endpoint.starts_with("inproc://")) => {
                 return Err(Error::Options(
                     "inproc:// works only inside one program, between ends that share a context",
                 ));
@@ -111,11 +107,7 @@ impl Link {
                 Side::Connect => socket.connect(&endpoint).map(|_| endpoint),
             }
         };
-        Ok(self
-            .endpoints
-            .iter()
-            .map(attach)
-            .collect::<Result<_, _>>()?)
+        Ok(self.endpoints.iter().map(attach).collect::<Result<_, _>>()?)
     }
 }
 
@@ -124,9 +116,7 @@ fn explain(monitor: Monitor) {
     let (mut reasons, mut advised) = (HashMap::new(), false);
     for event in monitor {
         match event {
-            Event::Retrying {
-                endpoint, reason, ..
-            } => {
+            Event::Retrying { endpoint, reason, .. } => {
                 let reason = reason.to_string();
                 if reasons.get(&endpoint) != Some(&reason) {
                     tracing::info!("retrying {endpoint}: {reason}");

@@ -24,11 +24,9 @@ impl Totals {
     /// counts as an event.
     pub fn of_closed(closed: zmtp_mio::Result<zmtp_mio::Stats>) -> zmtp_mio::Result<Self> {
         let (stats, unconfirmed_bytes) = match closed {
-            Err(zmtp_mio::Error::Unsent {
-                stats,
-                unconfirmed_bytes,
-                ..
-            }) => (stats, unconfirmed_bytes as u64),
+            Err(zmtp_mio::Error::Unsent { stats, unconfirmed_bytes, .. }) => {
+                (stats, unconfirmed_bytes as u64)
+            }
             other => (other?, 0),
         };
         Ok(Self {
@@ -81,10 +79,6 @@ impl Progress {
     }
 
     pub(crate) fn totals(&self) -> Totals {
-        Totals {
-            events: self.events(),
-            rejected: self.rejected(),
-            ..Totals::default()
-        }
+        Totals { events: self.events(), rejected: self.rejected(), ..Totals::default() }
     }
 }

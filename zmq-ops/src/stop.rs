@@ -51,18 +51,13 @@ impl Stop {
         } else {
             wakers.by_key.insert(key, Box::new(wake));
         }
-        Watch {
-            stop: self.clone(),
-            key,
-        }
+        Watch { stop: self.clone(), key }
     }
 }
 
 impl fmt::Debug for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stop")
-            .field("stopped", &self.is_stopped())
-            .finish()
+        f.debug_struct("Stop").field("stopped", &self.is_stopped()).finish()
     }
 }
 

@@ -12,15 +12,9 @@ pub enum Error {
     #[error("the peer speaks ZMTP {0}; 3.0 or later is required")]
     UnsupportedVersion(Version),
     #[error("security mechanisms differ: ours is {ours}, the peer's is {theirs}")]
-    MechanismMismatch {
-        ours: &'static str,
-        theirs: PeerText,
-    },
+    MechanismMismatch { ours: &'static str, theirs: PeerText },
     #[error("a {ours} socket cannot talk to a {theirs} socket")]
-    IncompatibleSocket {
-        ours: SocketType,
-        theirs: SocketType,
-    },
+    IncompatibleSocket { ours: SocketType, theirs: SocketType },
     #[error("a {ours} socket cannot talk to the unknown socket type {theirs}")]
     UnknownSocketType { ours: SocketType, theirs: PeerText },
 
@@ -29,10 +23,7 @@ pub enum Error {
     #[error("malformed metadata")]
     MalformedMetadata,
     #[error("expected the {expected} command, got \"{got}\"")]
-    UnexpectedCommand {
-        expected: &'static str,
-        got: PeerText,
-    },
+    UnexpectedCommand { expected: &'static str, got: PeerText },
     #[error("a subscription arrived between the frames of a message")]
     SubscriptionInsideMessage,
     #[error("the peer's routing id is longer than 255 bytes")]

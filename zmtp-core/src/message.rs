@@ -31,14 +31,7 @@ impl<'a> MessageRef<'a> {
         }
         let encoded = &input[..input.len() - rest.len()];
         let later = &after_first[..after_first.len() - rest.len()];
-        Some((
-            Self {
-                encoded,
-                first,
-                later,
-            },
-            rest,
-        ))
+        Some((Self { encoded, first, later }, rest))
     }
 
     /// The first frame, which every message has.
@@ -59,10 +52,7 @@ impl<'a> MessageRef<'a> {
 
     /// The number of frames.
     #[inline]
-    #[allow(
-        clippy::len_without_is_empty,
-        reason = "a message is never without frames"
-    )]
+    #[allow(clippy::len_without_is_empty, reason = "a message is never without frames")]
     pub fn len(&self) -> usize {
         self.iter().count()
     }
@@ -70,10 +60,7 @@ impl<'a> MessageRef<'a> {
     /// The frames, in order.
     #[inline]
     pub fn iter(&self) -> Frames<'a> {
-        Frames {
-            parsed: Some(self.first),
-            encoded: self.later,
-        }
+        Frames { parsed: Some(self.first), encoded: self.later }
     }
 
     /// The frames in their wire encoding.
@@ -113,13 +100,7 @@ impl Message {
         // A copy of a fixed size needs no call, and goes straight to where the message ends up.
         let window = input.first_chunk()?;
         let len = MessageRef::split(window)?.0.encoded.len();
-        Some((
-            Self(Storage::Inline {
-                len,
-                bytes: *window,
-            }),
-            len,
-        ))
+        Some((Self(Storage::Inline { len, bytes: *window }), len))
     }
 
     /// Borrows the message.
@@ -140,10 +121,7 @@ impl Message {
 
     /// The number of frames.
     #[inline]
-    #[allow(
-        clippy::len_without_is_empty,
-        reason = "a message is never without frames"
-    )]
+    #[allow(clippy::len_without_is_empty, reason = "a message is never without frames")]
     pub fn len(&self) -> usize {
         self.iter().count()
     }
@@ -264,10 +242,7 @@ pub struct Frames<'a> {
 impl<'a> Frames<'a> {
     #[inline]
     pub(crate) fn new(encoded: &'a [u8]) -> Self {
-        Self {
-            parsed: None,
-            encoded,
-        }
+        Self { parsed: None, encoded }
     }
 }
 

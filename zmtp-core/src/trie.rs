@@ -37,21 +37,12 @@ struct Node<V> {
 impl<V> Node<V> {
     fn new(label: &[u8], parent: usize) -> Self {
         let (edges, children) = Default::default();
-        Self {
-            label: SmallVec::from_slice(label),
-            edges,
-            children,
-            parent,
-            value: None,
-        }
+        Self { label: SmallVec::from_slice(label), edges, children, parent, value: None }
     }
 
     #[inline]
     fn child(&self, edge: u8) -> Option<usize> {
-        self.edges
-            .binary_search(&edge)
-            .ok()
-            .map(|at| self.children[at])
+        self.edges.binary_search(&edge).ok().map(|at| self.children[at])
     }
 }
 

@@ -20,9 +20,7 @@ const DELIMITER: &[u8] = b"<IDS|MSG>";
 const PROTOCOL_VERSION: &str = "5.3";
 
 fn main() -> Result<()> {
-    let path = env::args_os()
-        .nth(1)
-        .ok_or("usage: jupyter_kernel CONNECTION_FILE")?;
+    let path = env::args_os().nth(1).ok_or("usage: jupyter_kernel CONNECTION_FILE")?;
     let config: Value = serde_json::from_slice(&fs::read(path)?)?;
     let key = config["key"].as_str().filter(|key| !key.is_empty());
     let key = key.filter(|_| config["signature_scheme"] == "hmac-sha256");
@@ -96,16 +94,10 @@ impl Kernel {
         let &[_, signature, header, parent, metadata, content, ..] = signed else {
             return Err("too few frames".into());
         };
-        self.sign(&[header, parent, metadata, content])
-            .verify_slice(&hex::decode(signature)?)?;
+        self.sign(&[header, parent, metadata, content]).verify_slice(&hex::decode(signature)?)?;
         let header: Value = serde_json::from_slice(header)?;
-        let action = header["msg_type"]
-            .as_str()
-            .and_then(|name| name.strip_suffix("_request"));
-        let (action, content) = (
-            action.ok_or("not a request")?,
-            serde_json::from_slice(content)?,
-        );
+        let action = header["msg_type"].as_str().and_then(|name| name.strip_suffix("_request"));
+        let (action, content) = (action.ok_or("not a request")?, serde_json::from_slice(content)?);
 
         self.publish("status", &header, json!({"execution_state": "busy"}))?;
         let outcome = self.act(action, &header, &content)?;
@@ -152,9 +144,7 @@ impl Kernel {
 
     fn publish(&mut self, kind: &str, request: &Value, content: Value) -> Result<()> {
         let frames = self.compose(kind, request, content);
-        Ok(self
-            .iopub
-            .send_multipart([kind.into()].into_iter().chain(frames))?)
+        Ok(self.iopub.send_multipart([kind.into()].into_iter().chain(frames))?)
     }
 
     fn compose(&self, kind: &str, request: &Value, content: Value) -> Vec<Vec<u8>> {
@@ -169,10 +159,7 @@ impl Kernel {
         let parts =
             [&header, request, &json!({}), &content].map(|part| part.to_string().into_bytes());
         let signature = hex::encode(self.sign(&parts).finalize().into_bytes());
-        [DELIMITER.into(), signature.into()]
-            .into_iter()
-            .chain(parts)
-            .collect()
+        [DELIMITER.into(), signature.into()].into_iter().chain(parts).collect()
     }
 
     fn sign(&self, parts: &[impl AsRef<[u8]>]) -> Hmac<Sha256> {

@@ -30,17 +30,12 @@ async fn main() -> Result<()> {
     }
     assert_eq!(subscriber.close().await?.received, 3);
     let stats = publishing.await.expect("the publisher does not panic")?;
-    println!(
-        "{} sent, of which nobody wanted {}",
-        stats.sent, stats.unmatched
-    );
+    println!("{} sent, of which nobody wanted {}", stats.sent, stats.unmatched);
     Ok(())
 }
 
 async fn publish(mut socket: AsyncSocket<Pub>) -> Result<Stats> {
-    socket
-        .wait_for_subscribers(1, Duration::from_secs(30))
-        .await?;
+    socket.wait_for_subscribers(1, Duration::from_secs(30)).await?;
     socket.send_multipart(["alerts/disk", "93% full"]).await?;
     socket.send_multipart(["metrics/cpu", "12%"]).await?;
     socket.send_multipart(["alerts/fan", "stopped"]).await?;

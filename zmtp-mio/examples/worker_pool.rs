@@ -11,10 +11,7 @@ use zmtp_mio::{Context, Dealer, Endpoint, Error, Rep, Req, Result, Router, Socke
 fn main() -> Result<()> {
     let ctx = Context::new()?;
     let (mut front, mut back) = (ctx.socket::<Router>()?, ctx.socket::<Dealer>()?);
-    let (service, pool) = (
-        front.bind("tcp://127.0.0.1:*")?,
-        back.bind("inproc://workers")?,
-    );
+    let (service, pool) = (front.bind("tcp://127.0.0.1:*")?, back.bind("inproc://workers")?);
 
     let mut stoppers = vec![front.interrupter()];
     let mut servers = vec![thread::spawn(move || proxy(&mut front, &mut back, None))];
@@ -54,10 +51,6 @@ fn ask(ctx: &Context, service: &Endpoint, word: &str) -> Result<()> {
     socket.connect(service)?;
     let reply = socket.request(word)?;
     assert!(reply[0].iter().rev().eq(word.as_bytes()));
-    println!(
-        "{word} -> {}, by {}",
-        reply[0].escape_ascii(),
-        reply[1].escape_ascii()
-    );
+    println!("{word} -> {}, by {}", reply[0].escape_ascii(), reply[1].escape_ascii());
     Ok(())
 }

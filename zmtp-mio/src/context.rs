@@ -32,10 +32,7 @@ impl Context {
         let background = thread::Builder::new()
             .name("zmtp".into())
             .spawn(move || reactor.handover.run_background())?;
-        Ok(Self(Arc::new(Owner(Arc::new(Runtime {
-            services,
-            background: Some(background),
-        })))))
+        Ok(Self(Arc::new(Owner(Arc::new(Runtime { services, background: Some(background) })))))
     }
 
     /// A socket with the default options.

@@ -82,10 +82,7 @@ impl Endpoint {
     pub(crate) fn check_connectable(&self) -> Result<(), EndpointError> {
         match self.0 {
             Address::Tcp(Host::Any, _) | Address::Tcp(_, 0) | Address::Ipc(IpcName::Any) => {
-                Err(EndpointError {
-                    text: self.to_string(),
-                    fault: Fault::Wildcard,
-                })
+                Err(EndpointError { text: self.to_string(), fault: Fault::Wildcard })
             }
             _ => Ok(()),
         }
@@ -102,10 +99,7 @@ impl FromStr for Endpoint {
             Some(("inproc", rest)) => parse_name(rest).map(Address::Inproc),
             _ => Err(Fault::Transport),
         };
-        address.map(Self).map_err(|fault| EndpointError {
-            text: text.to_owned(),
-            fault,
-        })
+        address.map(Self).map_err(|fault| EndpointError { text: text.to_owned(), fault })
     }
 }
 
@@ -119,15 +113,9 @@ fn parse_tcp(text: &str) -> Result<Address, Fault> {
         _ if port.starts_with('+') => return Err(Fault::Port),
         _ => port.parse().map_err(|_| Fault::Port)?,
     };
-    let host = host
-        .strip_prefix('[')
-        .and_then(|inner| inner.strip_suffix(']'))
-        .unwrap_or(host);
+    let host = host.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(host);
     let is_name = |name: &str| {
-        !name.is_empty()
-            && name
-                .bytes()
-                .all(|b| b.is_ascii_alphanumeric() || b"-._".contains(&b))
+        !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._".contains(&b))
     };
     // The resolver understands an IPv6 address with a zone, which `IpAddr` does not.
     let has_zone = host
@@ -181,11 +169,7 @@ impl fmt::Display for Endpoint {
                     Host::Name(name) if name.contains(':') => write!(f, "tcp://[{name}]"),
                     Host::Name(name) => write!(f, "tcp://{name}"),
                 }?;
-                if *port == 0 {
-                    write!(f, ":*")
-                } else {
-                    write!(f, ":{port}")
-                }
+                if *port == 0 { write!(f, ":*") } else { write!(f, ":{port}") }
             }
             Address::Ipc(IpcName::Any) => write!(f, "ipc://*"),
             Address::Ipc(IpcName::Path(path)) => write!(f, "ipc://{path}"),

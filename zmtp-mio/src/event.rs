@@ -22,17 +22,9 @@ pub enum Event {
     HandshakeFailed { peer: Arc<Peer>, reason: Reason },
     /// A connection ended, and what was in flight may be lost. The peer missed `dropped` messages
     /// that no earlier event has counted. Those that another peer can take are not among them.
-    Disconnected {
-        peer: Arc<Peer>,
-        reason: Reason,
-        dropped: u64,
-    },
+    Disconnected { peer: Arc<Peer>, reason: Reason, dropped: u64 },
     /// The socket will connect to `endpoint` again after `delay`.
-    Retrying {
-        endpoint: Endpoint,
-        delay: Duration,
-        reason: Reason,
-    },
+    Retrying { endpoint: Endpoint, delay: Duration, reason: Reason },
     /// A peer's queue is full, so sending waits. It is reported at most once a second.
     PeerFull { peer: Arc<Peer> },
     /// Messages for a full peer are being dropped.
@@ -93,10 +85,7 @@ impl Event {
             }
             Self::Listening { .. }
             | Self::HandshakeDone { .. }
-            | Self::HandshakeFailed {
-                reason: Reason::ClosedByUs,
-                ..
-            }
+            | Self::HandshakeFailed { reason: Reason::ClosedByUs, .. }
             | Self::Disconnected {
                 reason: Reason::ClosedByPeer | Reason::ClosedByUs,
                 dropped: 0,
@@ -121,31 +110,14 @@ impl fmt::Display for Event {
             Self::HandshakeFailed { peer, reason } => {
                 write!(f, "handshake with {peer} failed: {reason}")
             }
-            Self::Disconnected {
-                peer,
-                reason,
-                dropped: 0,
-            } => write!(f, "disconnected from {peer}: {reason}"),
-            Self::Disconnected {
-                peer,
-                reason,
-                dropped,
-            } => {
-                write!(
-                    f,
-                    "disconnected from {peer}: {reason}; messages dropped: {dropped}"
-                )
+            Self::Disconnected { peer, reason, dropped: 0 } => {
+                write!(f, "disconnected from {peer}: {reason}")
             }
-            Self::Retrying {
-                endpoint,
-                delay,
-                reason,
-            } => {
-                write!(
-                    f,
-                    "retrying {endpoint} in {} ms: {reason}",
-                    delay.as_millis()
-                )
+            Self::Disconnected { peer, reason, dropped } => {
+                write!(f, "disconnected from {peer}: {reason}; messages dropped: {dropped}")
+            }
+            Self::Retrying { endpoint, delay, reason } => {
+                write!(f, "retrying {endpoint} in {} ms: {reason}", delay.as_millis())
             }
             Self::PeerFull { peer } => write!(f, "waiting for {peer}, whose queue is full"),
             Self::PeerPassedOver { peer } => {

@@ -70,22 +70,16 @@ pub fn read_secret(path: impl AsRef<Path>) -> Result<SecretKey, KeyFileError> {
 /// Reads the public key of each `.key` file in a folder.
 pub fn read_folder(path: impl AsRef<Path>) -> Result<Vec<PublicKey>, KeyFileError> {
     let files = at(path.as_ref(), |path| {
-        let mut files = fs::read_dir(path)?
-            .map(|entry| Ok(entry?.path()))
-            .collect::<io::Result<Vec<_>>>()?;
+        let mut files =
+            fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
         // Hidden files, such as those that macOS leaves beside each copy, are not certificates.
         let is_hidden = |file: &Path| {
-            file.file_name()
-                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+            file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
         };
         files.retain(|file| {
             file.extension().is_some_and(|extension| extension == "key") && !is_hidden(file)
         });
-        if files.is_empty() {
-            Err(KeyFileFault::EmptyFolder)
-        } else {
-            Ok(files)
-        }
+        if files.is_empty() { Err(KeyFileFault::EmptyFolder) } else { Ok(files) }
     })?;
     files.iter().map(read_public).collect()
 }
@@ -98,13 +92,8 @@ pub fn write_pair(name: impl AsRef<Path>, key: &SecretKey) -> Result<[PathBuf; 2
         path.push(ending);
         PathBuf::from(path)
     });
-    at(&public, |path| {
-        write_new(path, &Certificate::Public(key.public_key()))
-    })?;
-    at(&secret, |path| {
-        write_new(path, &Certificate::Secret(key.clone()))
-    })
-    .inspect_err(|_| {
+    at(&public, |path| write_new(path, &Certificate::Public(key.public_key())))?;
+    at(&secret, |path| write_new(path, &Certificate::Secret(key.clone()))).inspect_err(|_| {
         let _ = fs::remove_file(&public);
     })?;
     Ok([public, secret])
@@ -114,10 +103,7 @@ fn at<T>(
     path: &Path,
     act: impl FnOnce(&Path) -> Result<T, KeyFileFault>,
 ) -> Result<T, KeyFileError> {
-    act(path).map_err(|fault| KeyFileError {
-        path: path.to_owned(),
-        fault,
-    })
+    act(path).map_err(|fault| KeyFileError { path: path.to_owned(), fault })
 }
 
 fn read(path: &Path) -> Result<Certificate, KeyFileFault> {

@@ -73,10 +73,7 @@ impl Monitor {
         let deadline = Instant::now().checked_add(timeout);
         let mut queue = lock(&self.0.queue);
         loop {
-            match (
-                queue.pop(),
-                deadline.map(|at| at.saturating_duration_since(Instant::now())),
-            ) {
+            match (queue.pop(), deadline.map(|at| at.saturating_duration_since(Instant::now()))) {
                 (Err(Error::WouldBlock), Some(Duration::ZERO)) => return Err(Error::TimedOut),
                 (Err(Error::WouldBlock), remaining) => {
                     queue = wait(&self.0.arrival, queue, remaining)
@@ -149,14 +146,8 @@ impl Reporter {
     }
 
     pub(crate) fn monitor(&mut self) -> Monitor {
-        let queue = Queue {
-            closed: self.closed,
-            ..self.early.take().unwrap_or_default()
-        };
-        let channel = Arc::new(Channel {
-            queue: Mutex::new(queue),
-            arrival: Condvar::new(),
-        });
+        let queue = Queue { closed: self.closed, ..self.early.take().unwrap_or_default() };
+        let channel = Arc::new(Channel { queue: Mutex::new(queue), arrival: Condvar::new() });
         self.channels.retain(|channel| channel.strong_count() > 0);
         self.channels.push(Arc::downgrade(&channel));
         Monitor(channel)

@@ -93,10 +93,7 @@ impl Options {
     /// limit takes one more message of any size, and batching can add up to three batches: of 63 KiB,
     /// or 252 KiB under a limit of 4 MiB or more.
     pub fn queue_limit(self, bytes: usize) -> Self {
-        Self {
-            queue_limit: bytes.max(1),
-            ..self
-        }
+        Self { queue_limit: bytes.max(1), ..self }
     }
 
     /// Whether to wait for a full peer, the default, or to drop.
@@ -107,10 +104,7 @@ impl Options {
     /// How long a full peer of a PUB, XPUB, XSUB, ROUTER or REP may take no bytes at all before it
     /// is passed over for the sake of the others; 10 s by default. An only peer is never passed over.
     pub fn stall_timeout(self, stall_timeout: Duration) -> Self {
-        Self {
-            stall_timeout,
-            ..self
-        }
+        Self { stall_timeout, ..self }
     }
 
     /// How long closing goes on while no bytes leave; 10 s by default.
@@ -123,10 +117,7 @@ impl Options {
     /// random. With `Duration::MAX` there is only one attempt.
     pub fn reconnect(self, first: Duration, longest: Duration) -> Self {
         let first = first.max(Duration::from_millis(1));
-        Self {
-            reconnect: (first, longest.max(first)),
-            ..self
-        }
+        Self { reconnect: (first, longest.max(first)), ..self }
     }
 
     /// About how long TCP keepalive takes to notice that the peer of a quiet connection is gone;
@@ -138,27 +129,18 @@ impl Options {
     /// Sends ZMTP heartbeats, which is off by default. They see through relays, but they also cut
     /// off a live peer that is too busy to read. A peer's heartbeats are always answered.
     pub fn heartbeat(self, heartbeat: Heartbeat) -> Self {
-        Self {
-            heartbeat: Some(heartbeat),
-            ..self
-        }
+        Self { heartbeat: Some(heartbeat), ..self }
     }
 
     /// How long connecting to one address may take, and then the handshake; 10 s by default.
     pub fn handshake_timeout(self, timeout: Duration) -> Self {
-        Self {
-            handshake_timeout: Some(timeout),
-            ..self
-        }
+        Self { handshake_timeout: Some(timeout), ..self }
     }
 
     /// How many accepted connections may be in their handshake at once; 1,024 by default. Further
     /// ones wait, and displace those that have been at it for a second.
     pub fn max_handshakes(self, count: usize) -> Self {
-        Self {
-            max_handshakes: count.max(1),
-            ..self
-        }
+        Self { max_handshakes: count.max(1), ..self }
     }
 
     /// The most bytes in an incoming message; 1 GiB by default. A peer that announces more is
@@ -195,35 +177,23 @@ impl Options {
     /// `settle`, so that a subscriber with several prefixes misses none. A steady flow of
     /// subscriptions delays that by at most 50 times `settle`.
     pub fn hold_for_subscribers(self, settle: Duration) -> Self {
-        Self {
-            settle: Some(settle),
-            ..self
-        }
+        Self { settle: Some(settle), ..self }
     }
 
     /// Keeps only the newest message in each queue of a PUB, SUB, PUSH, PULL or DEALER. Multipart
     /// messages stay whole.
     pub fn conflate(self) -> Self {
-        Self {
-            conflate: true,
-            ..self
-        }
+        Self { conflate: true, ..self }
     }
 
     /// The id by which a ROUTER will know this REQ, DEALER or ROUTER. Without one it makes one up.
     pub fn routing_id(self, id: RoutingId) -> Self {
-        Self {
-            routing_id: Some(id),
-            ..self
-        }
+        Self { routing_id: Some(id), ..self }
     }
 
     /// What a ROUTER does with a second peer of the same id.
     pub fn duplicate_id(self, duplicate_id: DuplicateId) -> Self {
-        Self {
-            duplicate_id,
-            ..self
-        }
+        Self { duplicate_id, ..self }
     }
 
     /// Which subscriptions an XPUB receives.
@@ -234,10 +204,7 @@ impl Options {
     /// A message that an XPUB, DEALER or ROUTER sends first on each new connection. An empty one is
     /// libzmq's router probe.
     pub fn welcome(self, message: impl AsRef<[u8]>) -> Self {
-        Self {
-            welcome: Some([message].into_iter().collect()),
-            ..self
-        }
+        Self { welcome: Some([message].into_iter().collect()), ..self }
     }
 
     /// Adds a property to our handshake, for the peer to read in [`Peer::metadata`](crate::Peer::metadata).
@@ -257,36 +224,18 @@ impl Options {
         use SocketType::{Dealer, Pull, Req, Router, Sub, XPub};
         let misfits = [
             ("conflate", self.conflate && !socket_type.can_conflate()),
-            (
-                "hold_for_subscribers",
-                self.settle.is_some() && !socket_type.is_publisher(),
-            ),
-            (
-                "routing_id",
-                self.routing_id.is_some() && !socket_type.announces_routing_id(),
-            ),
-            (
-                "duplicate_id",
-                self.duplicate_id != DuplicateId::default() && socket_type != Router,
-            ),
-            (
-                "verbosity",
-                self.verbosity != Verbosity::default() && socket_type != XPub,
-            ),
-            (
-                "welcome",
-                self.welcome.is_some() && !matches!(socket_type, XPub | Dealer | Router),
-            ),
+            ("hold_for_subscribers", self.settle.is_some() && !socket_type.is_publisher()),
+            ("routing_id", self.routing_id.is_some() && !socket_type.announces_routing_id()),
+            ("duplicate_id", self.duplicate_id != DuplicateId::default() && socket_type != Router),
+            ("verbosity", self.verbosity != Verbosity::default() && socket_type != XPub),
+            ("welcome", self.welcome.is_some() && !matches!(socket_type, XPub | Dealer | Router)),
             (
                 "when_full",
                 self.when_full == WhenFull::Drop && matches!(socket_type, Sub | Pull | Req),
             ),
         ];
         if let Some(&(option, _)) = misfits.iter().find(|(_, misfits)| *misfits) {
-            return Err(Error::UnsupportedOption {
-                option,
-                socket_type,
-            });
+            return Err(Error::UnsupportedOption { option, socket_type });
         }
 
         self.security.check()?;

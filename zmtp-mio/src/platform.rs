@@ -18,11 +18,7 @@ pub(crate) enum Barrier {
 
 impl Barrier {
     pub(crate) fn best() -> Self {
-        if os::register_membarrier() {
-            Self::Asymmetric
-        } else {
-            Self::Fences
-        }
+        if os::register_membarrier() { Self::Asymmetric } else { Self::Fences }
     }
 
     #[inline(always)]
@@ -80,10 +76,7 @@ mod os {
 
     #[cfg(unix)]
     pub(crate) fn abstract_address(_: &str) -> std::io::Result<std::os::unix::net::SocketAddr> {
-        Err(std::io::Error::new(
-            std::io::ErrorKind::Unsupported,
-            "abstract names need Linux",
-        ))
+        Err(std::io::Error::new(std::io::ErrorKind::Unsupported, "abstract names need Linux"))
     }
 
     pub(crate) fn unacknowledged(_: socket2::SockRef<'_>) -> Option<usize> {

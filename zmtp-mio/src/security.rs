@@ -24,49 +24,31 @@ pub struct Security {
 
 impl Default for Security {
     fn default() -> Self {
-        Self {
-            mechanism: Mechanism::Null,
-            admit: None,
-        }
+        Self { mechanism: Mechanism::Null, admit: None }
     }
 }
 
 impl Security {
     /// Logs in with a password. PLAIN encrypts nothing, not even the password.
     pub fn plain_client(login: Login) -> Self {
-        Self {
-            mechanism: Mechanism::PlainClient(login),
-            admit: None,
-        }
+        Self { mechanism: Mechanism::PlainClient(login), admit: None }
     }
 
     /// Asks each peer for a password.
     pub fn plain_server(admit: Admit) -> Self {
-        Self {
-            mechanism: Mechanism::PlainServer,
-            admit: Some(admit),
-        }
+        Self { mechanism: Mechanism::PlainServer, admit: Some(admit) }
     }
 
     /// Encrypts, and talks only to the server that holds the secret half of `server_key`.
     #[cfg(feature = "curve")]
     pub fn curve_client(secret_key: SecretKey, server_key: PublicKey) -> Self {
-        Self {
-            mechanism: Mechanism::CurveClient {
-                secret_key,
-                server_key,
-            },
-            admit: None,
-        }
+        Self { mechanism: Mechanism::CurveClient { secret_key, server_key }, admit: None }
     }
 
     /// Encrypts, and has each peer prove its key.
     #[cfg(feature = "curve")]
     pub fn curve_server(secret_key: SecretKey, admit: Admit) -> Self {
-        Self {
-            mechanism: Mechanism::CurveServer(secret_key),
-            admit: Some(admit),
-        }
+        Self { mechanism: Mechanism::CurveServer(secret_key), admit: Some(admit) }
     }
 
     pub(crate) fn check(&self) -> crate::Result<()> {
@@ -136,11 +118,7 @@ impl Admit {
     /// Each call runs on a thread of its own, so it may block for as long as the handshake timeout
     /// allows without holding up other connections.
     pub fn with(decide: impl Fn(&Client) -> Option<String> + Send + Sync + 'static) -> Self {
-        Self {
-            decide: Arc::new(decide),
-            may_block: true,
-            only_for: None,
-        }
+        Self { decide: Arc::new(decide), may_block: true, only_for: None }
     }
 
     fn those(
@@ -154,11 +132,7 @@ impl Admit {
             Credentials::Curve(key) => Some(key.to_string()),
             _ => None,
         };
-        Self {
-            decide: Arc::new(decide),
-            may_block: false,
-            only_for,
-        }
+        Self { decide: Arc::new(decide), may_block: false, only_for }
     }
 
     pub(crate) fn decide(&self, client: &Client) -> Option<String> {

@@ -22,10 +22,7 @@ pub(crate) fn wait<'a, T>(
 ) -> MutexGuard<'a, T> {
     match timeout {
         Some(timeout) => {
-            condvar
-                .wait_timeout(guard, timeout)
-                .unwrap_or_else(PoisonError::into_inner)
-                .0
+            condvar.wait_timeout(guard, timeout).unwrap_or_else(PoisonError::into_inner).0
         }
         None => condvar.wait(guard).unwrap_or_else(PoisonError::into_inner),
     }

@@ -65,12 +65,7 @@ fn message(id: u64, sequence: u64) -> Vec<u8> {
     } else {
         sequence % 300
     };
-    [
-        &id.to_be_bytes()[..],
-        &sequence.to_be_bytes(),
-        &vec![sequence as u8; len as usize],
-    ]
-    .concat()
+    [&id.to_be_bytes()[..], &sequence.to_be_bytes(), &vec![sequence as u8; len as usize]].concat()
 }
 
 fn check(body: &[u8]) -> (u64, u64) {
@@ -97,11 +92,7 @@ fn visit(part: &str, endpoint: &str, id: u64, count: u64, burst: u64) -> Result<
         "subscriber" => {
             let mut socket = connect::<Sub>(endpoint)?;
             socket.subscribe("")?;
-            let mut next = || {
-                socket
-                    .recv_ref_timeout(PATIENCE)
-                    .map(|message| check(&message[0]).1)
-            };
+            let mut next = || socket.recv_ref_timeout(PATIENCE).map(|message| check(&message[0]).1);
             let first = next()?;
             for expected in first + 1..first + count {
                 assert_eq!(next()?, expected, "a subscriber's sequence broke");
@@ -115,10 +106,7 @@ fn visit(part: &str, endpoint: &str, id: u64, count: u64, burst: u64) -> Result<
         _ => {
             let mut socket = connect::<Req>(endpoint)?;
             for n in paced(count / 50, burst.div_ceil(50)) {
-                assert_eq!(
-                    check(&socket.request_timeout(message(id, n), PATIENCE)?[0]),
-                    (id, n)
-                );
+                assert_eq!(check(&socket.request_timeout(message(id, n), PATIENCE)?[0]), (id, n));
             }
         }
     }
@@ -160,11 +148,7 @@ fn send_visitors(part: &str, endpoint: &str, burst: u64, until: Instant, tally: 
                 PATIENCE,
                 is_short,
             );
-            assert_eq!(
-                waited.unwrap().0.remove(&id),
-                Some(count),
-                "a pusher's tail is lost"
-            );
+            assert_eq!(waited.unwrap().0.remove(&id), Some(count), "a pusher's tail is lost");
         }
     }
 }
@@ -179,9 +163,7 @@ struct Usage {
 impl Usage {
     fn now() -> Self {
         let status = fs::read_to_string("/proc/self/status").unwrap();
-        let mut resident = status
-            .split_whitespace()
-            .skip_while(|word| *word != "VmRSS:");
+        let mut resident = status.split_whitespace().skip_while(|word| *word != "VmRSS:");
         Self {
             resident_kib: resident.nth(1).unwrap().parse().unwrap(),
             threads: fs::read_dir("/proc/self/task").unwrap().count(),
@@ -201,11 +183,8 @@ fn host(duration: Duration, burst: u64) -> Result<()> {
     let (mut publisher, feeds) = bind_twice::<Pub>(&context)?;
     let (mut pull, sinks) = bind_twice::<Pull>(&context)?;
     let (mut router, services) = bind_twice::<Router>(&context)?;
-    let (start, before, stops) = (
-        Instant::now(),
-        Usage::now(),
-        [pull.interrupter(), router.interrupter()],
-    );
+    let (start, before, stops) =
+        (Instant::now(), Usage::now(), [pull.interrupter(), router.interrupter()]);
     let (tally, mut early_peak) = (&tally, 0);
 
     thread::scope(|scope| {
@@ -224,10 +203,7 @@ fn host(duration: Duration, burst: u64) -> Result<()> {
         scope.spawn(|| {
             while let Ok((client, request)) = router.recv() {
                 let sent = router.send_multipart_to(&client, &request);
-                assert!(
-                    matches!(sent, Ok(()) | Err(Error::UnknownPeer(_))),
-                    "{sent:?}"
-                );
+                assert!(matches!(sent, Ok(()) | Err(Error::UnknownPeer(_))), "{sent:?}");
             }
         });
         let mut lanes = Vec::new();
@@ -252,17 +228,11 @@ fn host(duration: Duration, burst: u64) -> Result<()> {
             if n % burst == 0 && Instant::now() >= next_report {
                 next_report += duration / 12;
                 let usage = Usage::now();
-                println!(
-                    "{:4} s: {n} published, {usage:?}",
-                    start.elapsed().as_secs()
-                );
+                println!("{:4} s: {n} published, {usage:?}", start.elapsed().as_secs());
                 if start.elapsed() < duration / 3 {
                     early_peak = usage.resident_kib.max(early_peak);
                 }
-                assert!(
-                    usage.resident_kib <= early_peak + GROWTH_KIB,
-                    "memory keeps growing"
-                );
+                assert!(usage.resident_kib <= early_peak + GROWTH_KIB, "memory keeps growing");
             }
         }
         stops.iter().for_each(|stop| stop.interrupt());
@@ -276,10 +246,7 @@ fn host(duration: Duration, burst: u64) -> Result<()> {
         if (usage.threads, usage.descriptors) == (before.threads, before.descriptors) {
             break usage;
         }
-        assert!(
-            Instant::now() < settled_by,
-            "a leak: from {before:?} to {usage:?}"
-        );
+        assert!(Instant::now() < settled_by, "a leak: from {before:?} to {usage:?}");
         thread::sleep(STEP);
     };
     let [visits, kills, freezes] =

@@ -42,14 +42,10 @@ fn a_chatty_receiver_gets_the_tail(wire: Transport, chatter: Chatter) {
     let (mut publisher, endpoint) = bound::<Pub>(wire, Options::new());
     let reader = thread::spawn(move || {
         let subscriber = zmq::Context::new().socket(zmq::SUB).unwrap();
-        subscriber
-            .set_rcvtimeo(PATIENCE.as_millis() as i32)
-            .unwrap();
+        subscriber.set_rcvtimeo(PATIENCE.as_millis() as i32).unwrap();
         if let Chatter::Heartbeats = chatter {
             subscriber.set_heartbeat_ivl(10).unwrap();
-            subscriber
-                .set_heartbeat_timeout(PATIENCE.as_millis() as i32)
-                .unwrap();
+            subscriber.set_heartbeat_timeout(PATIENCE.as_millis() as i32).unwrap();
         }
         subscriber.set_subscribe(b"").unwrap();
         subscriber.connect(&endpoint).unwrap();
@@ -72,17 +68,11 @@ fn a_chatty_receiver_gets_the_tail(wire: Transport, chatter: Chatter) {
 fn a_request_for_a_server_that_never_appears_is_reported(transport: Transport) {
     let options = Options::new().linger(ms(200));
     let mut req = connected::<Req>(&transport.vacant(), options.clone());
-    assert!(matches!(
-        req.request_timeout("anyone?", ms(10)),
-        Err(Error::TimedOut)
-    ));
+    assert!(matches!(req.request_timeout("anyone?", ms(10)), Err(Error::TimedOut)));
     let mut push = connected::<Push>(&transport.vacant(), options);
     push.send("anyone?").unwrap();
     for outcome in [req.close(), push.close()] {
-        assert!(
-            matches!(outcome, Err(Error::Unsent { messages: 1, .. })),
-            "{outcome:?}"
-        );
+        assert!(matches!(outcome, Err(Error::Unsent { messages: 1, .. })), "{outcome:?}");
     }
 }
 
@@ -93,15 +83,8 @@ fn what_a_frozen_peer_was_not_sent_is_reported(peer: Peer, wire: Transport) {
     push.send(numbered(END, 8)).unwrap();
     assert_eq!(frozen.count(), END);
     frozen.freeze();
-    let sent = fill(&push.monitor(), KIB, |body, limit| {
-        push.send_timeout(body, limit)
-    });
-    let Err(Error::Unsent {
-        messages,
-        unconfirmed_bytes: 1..,
-        ..
-    }) = push.close()
-    else {
+    let sent = fill(&push.monitor(), KIB, |body, limit| push.send_timeout(body, limit));
+    let Err(Error::Unsent { messages, unconfirmed_bytes: 1.., .. }) = push.close() else {
         panic!("the loss went unreported");
     };
     frozen.thaw();
@@ -121,9 +104,7 @@ fn a_peer_that_dies_with_the_tail_unread_is_reported(peer: Peer, wire: Transport
     let closer = thread::spawn(move || push.close());
     // Closing has begun once the endpoint is free.
     let mut successor = Context::new().unwrap().socket::<Push>().unwrap();
-    falls_to("binds that fail", 0, || {
-        successor.bind(&endpoint).is_err().into()
-    });
+    falls_to("binds that fail", 0, || successor.bind(&endpoint).is_err().into());
     drop(doomed);
     let outcome = closer.join().unwrap();
     assert!(matches!(outcome, Err(Error::Unsent { .. })), "{outcome:?}");
@@ -134,24 +115,13 @@ fn what_a_frozen_pull_was_not_sent_goes_to_a_live_one(wire: Transport) {
     let frozen = Process::counter(Peer::Libzmq, SocketType::Pull, &endpoint);
     push.wait_for_peers(1, PATIENCE).unwrap();
     frozen.freeze();
-    fill(&push.monitor(), KIB, |body, limit| {
-        push.send_timeout(body, limit)
-    });
+    fill(&push.monitor(), KIB, |body, limit| push.send_timeout(body, limit));
     let mut live = Party::new(Peer::Ours, SocketType::Pull, "").connect(&endpoint);
     push.wait_for_peers(2, PATIENCE).unwrap();
     thread::spawn(move || while live.recv_timeout(PATIENCE).is_some() {});
     let outcome = push.close();
     // Only a message that was cut short is not passed on.
-    assert!(
-        matches!(
-            outcome,
-            Err(Error::Unsent {
-                messages: 0 | 1,
-                ..
-            })
-        ),
-        "{outcome:?}"
-    );
+    assert!(matches!(outcome, Err(Error::Unsent { messages: 0 | 1, .. })), "{outcome:?}");
 }
 
 fn a_receiver_counts_what_it_leaves_unread(transport: Transport) {
@@ -198,9 +168,7 @@ fn leaks_nothing(work: impl FnOnce()) {
     work();
     falls_to("descriptors", descriptors, gauges::descriptors);
     falls_to("threads", threads, gauges::threads);
-    falls_to("bytes left", 16 * KIB, || {
-        gauges::memory().saturating_sub(memory)
-    });
+    falls_to("bytes left", 16 * KIB, || gauges::memory().saturating_sub(memory));
 }
 
 fn five_thousand_sockets_come_and_go(transport: Transport) {
@@ -235,9 +203,7 @@ fn contexts_come_and_go() {
             for _ in 0..4 {
                 scope.spawn(|| {
                     (0..250).for_each(|_| {
-                        connected::<Push>(&endpoint, Options::new())
-                            .send("once")
-                            .unwrap()
+                        connected::<Push>(&endpoint, Options::new()).send("once").unwrap()
                     })
                 });
             }

@@ -33,9 +33,7 @@ fn gather(socket_type: &str, count: usize, endpoint: &str) -> (Process, impl Fn(
     let crowd = Process::start(&["crowd", socket_type, &count.to_string(), endpoint]);
     assert_eq!(crowd.line(), "joined");
     let each = move || gauges::memory().saturating_sub(before) / count;
-    (crowd, move |when| {
-        falls_to(&format!("bytes a connection {when}"), 4 * KIB, each)
-    })
+    (crowd, move |when| falls_to(&format!("bytes a connection {when}"), 4 * KIB, each))
 }
 
 fn one_publisher_holds_ten_thousand_subscribers() {
@@ -113,15 +111,9 @@ fn a_subscription_allocates_by_the_batch(transport: Transport) {
 fn a_router_allocates_by_the_batch(transport: Transport) {
     let (mut router, mut dealer) = joined::<Router, Dealer>(transport);
     let mut id = None;
-    assert_batched(
-        |body| dealer.send(body).unwrap(),
-        || id = Some(router.recv().unwrap().0),
-    );
+    assert_batched(|body| dealer.send(body).unwrap(), || id = Some(router.recv().unwrap().0));
     let id = id.unwrap();
-    assert_batched(
-        |body| router.send_to(&id, body).unwrap(),
-        || drop(dealer.recv().unwrap()),
-    );
+    assert_batched(|body| router.send_to(&id, body).unwrap(), || drop(dealer.recv().unwrap()));
 }
 
 impl Load {
@@ -141,11 +133,7 @@ impl Load {
     fn cost(self, scale: usize) -> [usize; 2] {
         let (peers, input) = self.input(scale);
         let (publisher, endpoint) = bound::<zmtp_mio::XPub>(Transport::Tcp, Options::new());
-        let before = (
-            gauges::allocations(),
-            gauges::bytes_allocated(),
-            gauges::cpu_time(),
-        );
+        let before = (gauges::allocations(), gauges::bytes_allocated(), gauges::cpu_time());
         let visit = |_| {
             let mut peer = Raw::join(&endpoint, "SUB");
             peer.write(&input);
@@ -154,15 +142,9 @@ impl Load {
         let peers: Vec<Raw> = (0..peers).map(visit).collect();
         peers.into_iter().for_each(Raw::leave);
         publisher.close().unwrap();
-        let cost = [
-            gauges::allocations() - before.0,
-            gauges::bytes_allocated() - before.1,
-        ];
+        let cost = [gauges::allocations() - before.0, gauges::bytes_allocated() - before.1];
         let cpu = gauges::cpu_time() - before.2;
-        println!(
-            "{scale}x: {} allocations, {} bytes, {cpu:?} of CPU",
-            cost[0], cost[1]
-        );
+        println!("{scale}x: {} allocations, {} bytes, {cpu:?} of CPU", cost[0], cost[1]);
         cost
     }
 }

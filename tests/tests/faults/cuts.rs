@@ -61,10 +61,7 @@ fn a_sender_is_killed_inside_a_large_message(peer: Peer) {
         let sender = Process::party("bulk", peer, SocketType::Push, "", &endpoint);
         let mut expected = 0..;
         let mut check = |body: Vec<u8>| {
-            assert_eq!(
-                (body.len(), number(&body)),
-                (8 * MIB, expected.next().unwrap())
-            )
+            assert_eq!((body.len(), number(&body)), (8 * MIB, expected.next().unwrap()))
         };
         check(pull.recv());
         drop(sender);

@@ -33,9 +33,7 @@ fn what_a_frozen_subscriber_misses_is_counted(peer: Peer, wire: Transport, polic
 
     // In step, so that the fast one is fast however busy the machine is.
     for round in (0..COUNT).step_by(100).map(|first| first..first + 100) {
-        round
-            .clone()
-            .for_each(|n| publisher.send(numbered(n, 8 * KIB)).unwrap());
+        round.clone().for_each(|n| publisher.send(numbered(n, 8 * KIB)).unwrap());
         round.for_each(|n| assert_eq!(number(&fast.recv()), n));
     }
     expect_event!(&monitor, Event::PeerPassedOver { .. });
@@ -55,19 +53,14 @@ fn an_only_subscriber_is_waited_for(peer: Peer, wire: Transport) {
     let frozen = Process::counter(peer, SocketType::Sub, &endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
     frozen.freeze();
-    let sent = fill(&publisher.monitor(), KIB, |body, limit| {
-        publisher.send_timeout(body, limit)
-    });
+    let sent = fill(&publisher.monitor(), KIB, |body, limit| publisher.send_timeout(body, limit));
     frozen.thaw();
     publisher.send(numbered(END, 8)).unwrap();
     assert_eq!(frozen.count(), sent);
 }
 
 fn large_messages_stay_within_the_byte_limit(wire: Transport, policy: WhenFull) {
-    let options = Options::new()
-        .when_full(policy)
-        .stall_timeout(ms(200))
-        .linger(ms(0));
+    let options = Options::new().when_full(policy).stall_timeout(ms(200)).linger(ms(0));
     let (mut publisher, endpoint) = bound::<Pub>(wire, options);
     let frozen = Process::counter(Peer::Libzmq, SocketType::Sub, &endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
@@ -75,9 +68,7 @@ fn large_messages_stay_within_the_byte_limit(wire: Transport, policy: WhenFull) 
     let body = numbered(0, MIB);
     // The queue, one message that crosses its limit, and one that waits for room.
     gauges::cap_memory(4 * MIB + 2 * MIB + MIB / 2);
-    let accepted = (0..1000)
-        .take_while(|_| publisher.send_timeout(&body, ms(500)).is_ok())
-        .count();
+    let accepted = (0..1000).take_while(|_| publisher.send_timeout(&body, ms(500)).is_ok()).count();
     match policy {
         WhenFull::Wait => assert_eq!(publisher.stats().dropped, 0),
         WhenFull::Drop => assert!(accepted == 1000 && publisher.stats().dropped > 950),
@@ -102,10 +93,7 @@ fn a_frozen_pull_holds_a_bounded_share(peer: Peer, wire: Transport) {
 
 fn what_a_killed_pull_never_got_goes_to_the_next(peer: Peer, wire: Transport) {
     let (mut push, endpoint) = bound::<Push>(wire, Options::new());
-    let (monitor, doomed) = (
-        push.monitor(),
-        Process::counter(peer, SocketType::Pull, &endpoint),
-    );
+    let (monitor, doomed) = (push.monitor(), Process::counter(peer, SocketType::Pull, &endpoint));
     push.wait_for_peers(1, PATIENCE).unwrap();
     doomed.freeze();
     let sent = fill(&monitor, KIB, |body, limit| push.send_timeout(body, limit));
@@ -116,10 +104,7 @@ fn what_a_killed_pull_never_got_goes_to_the_next(peer: Peer, wire: Transport) {
     let mut next = Party::new(peer, SocketType::Pull, "").connect(&endpoint);
     let first = number(&next.recv());
     // The kernel may have taken a little more before the connection broke.
-    assert!(
-        sent - first > queued * 9 / 10,
-        "{first} of {sent}, with {queued} queued"
-    );
+    assert!(sent - first > queued * 9 / 10, "{first} of {sent}, with {queued} queued");
     (first + 1..sent).for_each(|n| assert_eq!(number(&next.recv()), n));
 }
 
@@ -130,9 +115,7 @@ fn a_subscriber_whose_application_is_stuck_is_passed_over(wire: Transport) {
         [(); 2].map(|()| Party::new(Peer::Ours, SocketType::Sub, "").connect(&endpoint));
     publisher.wait_for_subscribers(2, PATIENCE).unwrap();
     while publisher.stats().dropped == 0 {
-        publisher
-            .send_timeout(numbered(0, 64 * KIB), PATIENCE)
-            .unwrap();
+        publisher.send_timeout(numbered(0, 64 * KIB), PATIENCE).unwrap();
         live.recv();
     }
     assert!(publisher.close_timeout(ms(0)).is_err());
@@ -144,12 +127,8 @@ fn an_encrypted_queue_is_handed_on_whole() {
     let server = Options::new().security(Security::curve_server(key, Admit::any()));
     let (mut push, endpoint) = bound::<Push>(Transport::Tcp, server);
     let pull = || {
-        Party::ours(
-            SocketType::Pull,
-            "",
-            eager().security(client.clone()).queue_limit(KIB),
-        )
-        .connect(&endpoint)
+        Party::ours(SocketType::Pull, "", eager().security(client.clone()).queue_limit(KIB))
+            .connect(&endpoint)
     };
     let (monitor, doomed) = (push.monitor(), pull());
     push.wait_for_peers(1, PATIENCE).unwrap();
@@ -180,23 +159,18 @@ fn a_killed_peer_gives_one_event(peer: Peer, wire: Transport) {
     for (near_type, far_type) in PAIRS.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
         let endpoint = wire.vacant();
         let near = Party::ours(near_type, "near", eager()).bind(&endpoint);
-        let (monitor, far) = (
-            near.monitor(),
-            Process::client(peer, far_type, "far", &endpoint),
-        );
+        let (monitor, far) = (near.monitor(), Process::client(peer, far_type, "far", &endpoint));
         expect_event!(&monitor, Event::HandshakeDone { .. });
         drop(far);
         let event = monitor.recv_timeout(PATIENCE).unwrap();
         assert!(
             matches!(
                 event,
-                Event::Disconnected {
-                    reason: Reason::ClosedByPeer | Reason::Io(_),
-                    ..
-                } | Event::Disconnected {
-                    reason: Reason::Protocol(zmtp_mio::ProtocolError::Truncated),
-                    ..
-                }
+                Event::Disconnected { reason: Reason::ClosedByPeer | Reason::Io(_), .. }
+                    | Event::Disconnected {
+                        reason: Reason::Protocol(zmtp_mio::ProtocolError::Truncated),
+                        ..
+                    }
             ),
             "{near_type}: {event}"
         );
@@ -208,9 +182,7 @@ fn a_killed_peer_gives_one_event(peer: Peer, wire: Transport) {
 fn a_flood_does_not_starve_a_quiet_sender() {
     let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
     let mut flood = connected::<Push>(&endpoint, Options::new().linger(ms(0)));
-    fill(&flood.monitor(), 256, |body, limit| {
-        flood.send_timeout(body, limit)
-    });
+    fill(&flood.monitor(), 256, |body, limit| flood.send_timeout(body, limit));
     let mut quiet = Raw::join(&endpoint, "PUSH");
     for _ in 0..10 {
         quiet.write(&raw::message(&[b"quiet"]));

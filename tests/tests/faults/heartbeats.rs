@@ -34,10 +34,7 @@ fn a_subscriber_notices_a_jammed_relay_and_resubscribes(peer: Peer) {
     publish_until_heard("before");
     relay.jam();
     let reason = await_event(&monitor, ending);
-    assert!(
-        matches!(reason, Reason::Protocol(ProtocolError::HeartbeatTimeout)),
-        "{reason}"
-    );
+    assert!(matches!(reason, Reason::Protocol(ProtocolError::HeartbeatTimeout)), "{reason}");
     publish_until_heard("after");
 }
 
@@ -48,9 +45,7 @@ fn a_publisher_with_a_full_queue_notices_a_jammed_relay(peer: Peer) {
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
     relay.jam();
     while publisher.subscribers() > 0 {
-        publisher
-            .send_timeout(numbered(0, 8 * KIB), PATIENCE)
-            .unwrap();
+        publisher.send_timeout(numbered(0, 8 * KIB), PATIENCE).unwrap();
     }
     let dropped = await_event(&monitor, |event| match event {
         Event::Disconnected {
@@ -75,9 +70,7 @@ fn pause_and_read(publisher: &mut Party, subscriber: &mut Party) {
     publisher.send("still there");
     assert_eq!(subscriber.recv(), b"still there");
     assert_eq!(
-        pending(&monitor)
-            .find_map(|event| ending(&event))
-            .map(|reason| reason.to_string()),
+        pending(&monitor).find_map(|event| ending(&event)).map(|reason| reason.to_string()),
         None
     );
 }

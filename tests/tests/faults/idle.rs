@@ -46,9 +46,7 @@ fn waiting_for_a_full_peer_does_not_spin(wire: Transport, linger: Duration) {
     let (mut push, endpoint) = bound::<Push>(wire, Options::new().linger(linger));
     let mut pull = connected::<Pull>(&endpoint, Options::new().linger(linger));
     push.wait_for_peers(1, PATIENCE).unwrap();
-    let sent = fill(&push.monitor(), KIB, |body, limit| {
-        push.send_timeout(body, limit)
-    });
+    let sent = fill(&push.monitor(), KIB, |body, limit| push.send_timeout(body, limit));
     let sender = thread::spawn(move || push.send(numbered(sent, KIB)).map(|()| push));
     // It looks for progress once a second.
     falls_to("wake-ups", 20, wake_ups_in_two_seconds);
@@ -59,10 +57,7 @@ fn waiting_for_a_full_peer_does_not_spin(wire: Transport, linger: Duration) {
 
 /// Takes every descriptor that is left.
 fn hoard() -> Vec<File> {
-    let limit = Rlimit {
-        current: Some(64),
-        ..getrlimit(Resource::Nofile)
-    };
+    let limit = Rlimit { current: Some(64), ..getrlimit(Resource::Nofile) };
     setrlimit(Resource::Nofile, limit).unwrap();
     std::iter::from_fn(|| File::open("/dev/null").ok()).collect()
 }
@@ -102,8 +97,6 @@ fn subscribers_come_and_go_at_an_idle_publisher() {
         [Raw::reset, drop][n as usize % 2](subscriber);
     }
     falls_to("descriptors", descriptors, gauges::descriptors);
-    falls_to("bytes more", 100 * KIB, || {
-        gauges::memory().saturating_sub(memory)
-    });
+    falls_to("bytes more", 100 * KIB, || gauges::memory().saturating_sub(memory));
     assert_eq!(publisher.subscribers(), 0);
 }

@@ -34,10 +34,7 @@ fn a_bound_subscriber_subscribes_without_a_call(peer: Peer, wire: Transport) {
     let mut publisher = Party::new(peer, SocketType::XPub, "").connect(&endpoint);
     assert_eq!(publisher.recv(), b"\x01news");
     publisher.send("news at last");
-    assert_eq!(
-        &subscriber.recv_timeout(PATIENCE).unwrap()[0],
-        b"news at last"
-    );
+    assert_eq!(&subscriber.recv_timeout(PATIENCE).unwrap()[0], b"news at last");
 }
 
 fn a_message_waits_for_a_late_bind(peer: Peer, wire: Transport) {
@@ -46,12 +43,7 @@ fn a_message_waits_for_a_late_bind(peer: Peer, wire: Transport) {
     push.try_send("early").unwrap();
     let monitor = push.monitor();
     (0..4).for_each(|_| expect_event!(&monitor, Event::Retrying { .. }));
-    assert_eq!(
-        Party::new(peer, SocketType::Pull, "")
-            .bind(&endpoint)
-            .recv(),
-        b"early"
-    );
+    assert_eq!(Party::new(peer, SocketType::Pull, "").bind(&endpoint).recv(), b"early");
 }
 
 fn an_endpoint_that_never_comes_up_swallows_nothing(transport: Transport) {
@@ -62,8 +54,7 @@ fn an_endpoint_that_never_comes_up_swallows_nothing(transport: Transport) {
     let mute = listener();
     push.connect(mute.local_addr().unwrap()).unwrap();
     push.connect(transport.vacant()).unwrap();
-    push.connect(pull.bind(transport.vacant()).unwrap())
-        .unwrap();
+    push.connect(pull.bind(transport.vacant()).unwrap()).unwrap();
     (0..1000).for_each(|n| push.send(numbered(n, 16)).unwrap());
     push.close().unwrap();
     (0..1000).for_each(|n| assert_eq!(number(&pull.recv_timeout(PATIENCE).unwrap()[0]), n));

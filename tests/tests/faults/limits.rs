@@ -101,9 +101,7 @@ impl Scene {
         let (mut monitor, mut intruder) = (self.target.monitor(), Raw::connect(&self.endpoint));
         let address = intruder.0.local_addr().ok();
         let reason = self.during(move || {
-            let _ = pieces
-                .into_iter()
-                .try_for_each(|piece| intruder.0.write_all(&piece));
+            let _ = pieces.into_iter().try_for_each(|piece| intruder.0.write_all(&piece));
             monitor.find_map(|event| match &event {
                 Event::Disconnected { peer, .. } | Event::HandshakeFailed { peer, .. }
                     if peer.address() == address =>
@@ -129,11 +127,8 @@ impl Scene {
 
 fn a_flood_of_subscriptions() {
     let mut scene = Scene::new(SocketType::Pub, Options::new(), 256 * MIB);
-    let thousand = |n: u32| {
-        (n * 1000..(n + 1) * 1000)
-            .flat_map(|n| subscription(&n.to_be_bytes()))
-            .collect()
-    };
+    let thousand =
+        |n: u32| (n * 1000..(n + 1) * 1000).flat_map(|n| subscription(&n.to_be_bytes())).collect();
     let fault = scene.refusal_after_handshake((0..1001).map(thousand));
     assert_eq!(fault, Fault::TooManySubscriptions { limit: 1_000_000 });
     falls_to("bytes in use afterwards", 8 * MIB, gauges::memory);
@@ -175,20 +170,14 @@ fn a_length_within_the_limit_reserves_nothing() {
         drop(intruder);
         expect_event!(
             &monitor,
-            Event::Disconnected {
-                reason: Reason::Protocol(Fault::Truncated),
-                ..
-            }
+            Event::Disconnected { reason: Reason::Protocol(Fault::Truncated), .. }
         );
     }
 }
 
 fn frames_that_add_up_past_the_limit() {
-    let mut scene = Scene::new(
-        SocketType::Pull,
-        Options::new().max_message_size(4 * MIB),
-        12 * MIB,
-    );
+    let mut scene =
+        Scene::new(SocketType::Pull, Options::new().max_message_size(4 * MIB), 12 * MIB);
     let more = [&[1, 255], &[0; 255][..]].concat().repeat(100);
     let fault = scene.refusal_after_handshake(iter::repeat_n(more, 1000));
     assert_eq!(fault, Fault::MessageTooLarge { limit: 4 * MIB });
@@ -209,20 +198,14 @@ fn a_huge_handshake() {
 }
 
 fn a_handshake_that_drips_or_never_ends() {
-    let mut scene = Scene::new(
-        SocketType::Pull,
-        Options::new().handshake_timeout(ms(500)),
-        8 * MIB,
-    );
+    let mut scene =
+        Scene::new(SocketType::Pull, Options::new().handshake_timeout(ms(500)), 8 * MIB);
     assert_eq!(scene.refusal([]), Fault::HandshakeTimeout);
     assert_eq!(scene.refusal([greeting()]), Fault::HandshakeTimeout);
     // It would drip for ten minutes.
     let drops = iter::repeat_n(vec![0], 60_000).inspect(|_| thread::sleep(ms(10)));
     let start = [greeting(), announce(Kind::Command, 60_000)];
-    assert_eq!(
-        scene.refusal(start.into_iter().chain(drops)),
-        Fault::HandshakeTimeout
-    );
+    assert_eq!(scene.refusal(start.into_iter().chain(drops)), Fault::HandshakeTimeout);
 }
 
 fn an_old_or_foreign_protocol() {
@@ -250,20 +233,11 @@ fn a_flood_of_pings() {
 fn a_flood_of_connections() {
     const SILENT: usize = 2500;
     let mut scene = Scene::of(SocketType::Pull);
-    let (monitor, endpoint, before) = (
-        scene.target.monitor(),
-        scene.endpoint.clone(),
-        gauges::descriptors(),
-    );
+    let (monitor, endpoint, before) =
+        (scene.target.monitor(), scene.endpoint.clone(), gauges::descriptors());
     let _silent = scene.during(move || {
         let silent: Vec<_> = (0..SILENT).map(|_| Raw::connect(&endpoint)).collect();
-        expect_event!(
-            &monitor,
-            Event::HandshakeFailed {
-                reason: Reason::TooManyHandshakes,
-                ..
-            }
-        );
+        expect_event!(&monitor, Event::HandshakeFailed { reason: Reason::TooManyHandshakes, .. });
         silent
     });
     // One more is open while the oldest is being displaced, and counting is not atomic.
@@ -280,11 +254,7 @@ fn flood(intruder: &mut Raw) {
 }
 
 fn a_flood_of_messages_that_nobody_reads(socket_type: SocketType) {
-    let memory = if socket_type == SocketType::XPub {
-        72 * MIB
-    } else {
-        8 * MIB
-    };
+    let memory = if socket_type == SocketType::XPub { 72 * MIB } else { 8 * MIB };
     let mut scene = Scene::new(socket_type, Options::new(), memory);
     let mut intruder = Raw::join(&scene.endpoint, scene.role);
     flood(&mut intruder);
@@ -317,12 +287,7 @@ fn senders_that_are_cut_off_while_nobody_reads(cut: Cut) {
     let (router, endpoint) = bound::<Router>(Transport::Tcp, Options::new().queue_limit(64 * KIB));
     let monitor = router.monitor();
     let properties = b"\x0bSocket-Type\0\0\0\x06DEALER\x08Identity\0\0\0\x01a";
-    let mut bytes = [
-        greeting(),
-        command("READY", properties),
-        message(&[&[7; 30 * KIB]]),
-    ]
-    .concat();
+    let mut bytes = [greeting(), command("READY", properties), message(&[&[7; 30 * KIB]])].concat();
     if let Cut::ForAFault = cut {
         bytes.extend(announce(Kind::Last, u64::MAX));
     }

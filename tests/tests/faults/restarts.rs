@@ -20,16 +20,10 @@ fn resume_prefixes(peer: Peer, wire: Transport, prefixes: usize, restarts: usize
     let mut subscriber = connected::<Sub>(&endpoint, eager());
     (0..prefixes).for_each(|n| subscriber.subscribe(format!("{n}/")).unwrap());
     for life in 0..=restarts {
-        let _publisher = Process::party(
-            "topics",
-            peer,
-            SocketType::XPub,
-            &life.to_string(),
-            &endpoint,
-        );
-        let mut missing: HashSet<_> = (0..prefixes)
-            .map(|n| format!("{n}/{life}").into_bytes())
-            .collect();
+        let _publisher =
+            Process::party("topics", peer, SocketType::XPub, &life.to_string(), &endpoint);
+        let mut missing: HashSet<_> =
+            (0..prefixes).map(|n| format!("{n}/{life}").into_bytes()).collect();
         while !missing.is_empty() {
             assert!(missing.remove(&subscriber.recv_timeout(PATIENCE).unwrap()[0]));
         }
@@ -88,10 +82,7 @@ fn an_unread_monitor_costs_nothing_more(wire: Transport) {
         SocketType::Pub,
         &mut near,
     );
-    assert!(matches!(
-        unread.recv(),
-        Ok(Event::Overflowed { missed: 2000.. })
-    ));
+    assert!(matches!(unread.recv(), Ok(Event::Overflowed { missed: 2000.. })));
 }
 
 fn a_server_that_spoke_nonsense_is_tried_again() {
@@ -106,13 +97,7 @@ fn a_server_that_spoke_nonsense_is_tried_again() {
     ] {
         let mut server = accept();
         server.write(&nonsense);
-        expect_event!(
-            &monitor,
-            Event::Retrying {
-                reason: zmtp_mio::Reason::Protocol(_),
-                ..
-            }
-        );
+        expect_event!(&monitor, Event::Retrying { reason: zmtp_mio::Reason::Protocol(_), .. });
     }
     let mut server = accept().shake_hands("PUSH");
     server.write(&raw::message(&[b"at last"]));

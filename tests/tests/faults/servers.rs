@@ -34,13 +34,7 @@ fn a_new_dealer_takes_over_from_a_frozen_one(peer: Peer, wire: Transport) {
         SocketType::Dealer,
         &mut router,
     );
-    expect_event!(
-        &monitor,
-        Event::Disconnected {
-            reason: Reason::Replaced,
-            ..
-        }
-    );
+    expect_event!(&monitor, Event::Disconnected { reason: Reason::Replaced, .. });
 }
 
 fn a_takeover_keeps_what_the_old_dealer_had_sent(wire: Transport) {
@@ -77,9 +71,7 @@ impl Server {
             let monitor = rep.monitor();
             thread::spawn(move || {
                 while let Ok((request, responder)) = rep.recv() {
-                    responder
-                        .send_multipart([&PADDING[..], &request[0]])
-                        .unwrap();
+                    responder.send_multipart([&PADDING[..], &request[0]]).unwrap();
                 }
             });
             return (endpoint, monitor);
@@ -93,10 +85,7 @@ impl Server {
             thread::spawn(move || {
                 while let Ok((id, request)) = router.recv() {
                     let sent = router.send_multipart_to(&id, [&[], &PADDING[..], &request[1]]);
-                    assert!(matches!(
-                        sent,
-                        Ok(()) | Err(zmtp_mio::Error::UnknownPeer(_))
-                    ));
+                    assert!(matches!(sent, Ok(()) | Err(zmtp_mio::Error::UnknownPeer(_))));
                 }
             });
         }
@@ -131,10 +120,7 @@ fn the_others_are_served_while_a_client_is_frozen(server: Server, peer: Peer) {
         ask(&mut client, 1);
     }
     ask(&mut client, 100);
-    ask(
-        &mut Party::new(peer, SocketType::Req, "").connect(&endpoint),
-        10,
-    );
+    ask(&mut Party::new(peer, SocketType::Req, "").connect(&endpoint), 10);
 }
 
 fn the_others_are_served_when_clients_leave(server: Server, peer: Peer) {

@@ -39,9 +39,7 @@ fn a_million_messages_reach_a_subscriber_that_needs_20_us_each(peer: Peer) {
     let (mut publisher, endpoint) = bound::<Pub>(Transport::Tcp, Options::new());
     let mut subscriber = Party::new(peer, SocketType::Sub, "").connect(&endpoint);
     let reader = thread::spawn(move || {
-        read_slowly(COUNT, Duration::from_micros(20), Duration::MAX, || {
-            number(&subscriber.recv())
-        });
+        read_slowly(COUNT, Duration::from_micros(20), Duration::MAX, || number(&subscriber.recv()));
     });
     gauges::cap_memory(32 * MIB);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
@@ -83,16 +81,11 @@ fn our_subscriber_may_crawl_through_small_messages(wire: Transport) {
 
 fn a_slow_subscriber_in_the_same_context_misses_nothing(transport: Transport) {
     const COUNT: u64 = 20_000;
-    let (context, options) = (
-        Context::new().unwrap(),
-        Options::new().queue_limit(64 * KIB),
-    );
+    let (context, options) = (Context::new().unwrap(), Options::new().queue_limit(64 * KIB));
     let mut publisher = context.socket_with::<Pub>(options.clone()).unwrap();
     let mut subscriber = context.socket_with::<Sub>(options).unwrap();
     subscriber.subscribe("").unwrap();
-    subscriber
-        .connect(publisher.bind(transport.vacant()).unwrap())
-        .unwrap();
+    subscriber.connect(publisher.bind(transport.vacant()).unwrap()).unwrap();
     let reader = thread::spawn(move || {
         let next = || number(&subscriber.recv_timeout(PATIENCE).unwrap()[0]);
         read_slowly(COUNT, Duration::from_micros(50), Duration::MAX, next);

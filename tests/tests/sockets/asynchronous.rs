@@ -51,32 +51,21 @@ async fn cancel_after<T>(mut polls: u8, future: impl Future<Output = T>) -> Opti
 
 fn message(n: u64) -> Message {
     let len = [8, 300, 40_000, 8][n as usize % 4];
-    [numbered(n, 8), vec![], numbered(n, len)]
-        .into_iter()
-        .collect()
+    [numbered(n, 8), vec![], numbered(n, len)].into_iter().collect()
 }
 
 #[tokio::test]
 async fn a_sink_feeds_a_stream_through_small_queues() {
     let (_ctx, mut pull, mut push) = linked::<Pull, Push>(small_queue()).await;
-    let sender = task::spawn(async move {
-        stream::iter(0..2000)
-            .map(message)
-            .map(Ok)
-            .forward(&mut push)
-            .await
-    });
+    let sender =
+        task::spawn(
+            async move { stream::iter(0..2000).map(message).map(Ok).forward(&mut push).await },
+        );
     for n in 0..2000 {
         assert!(in_time(pull.next()).await == Some(message(n)));
     }
     in_time(sender).await.unwrap().unwrap();
-    expect_event!(
-        pull.monitor(),
-        Event::Disconnected {
-            reason: Reason::ClosedByPeer,
-            ..
-        }
-    );
+    expect_event!(pull.monitor(), Event::Disconnected { reason: Reason::ClosedByPeer, .. });
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -115,31 +104,15 @@ async fn a_routers_sink_goes_on_after_an_unknown_peer() {
 async fn timeouts_work_with_and_without_the_executors_timer() {
     let ctx = context();
     let mut pair = ctx.async_socket::<Pair>().unwrap();
-    assert_is!(
-        in_time(pair.recv_timeout(BRIEFLY)).await,
-        Err(Error::TimedOut)
-    );
-    assert_is!(
-        in_time(pair.send_timeout("x", BRIEFLY)).await,
-        Err(Error::TimedOut)
-    );
-    assert_is!(
-        in_time(pair.wait_for_peers(1, BRIEFLY)).await,
-        Err(Error::TimedOut)
-    );
+    assert_is!(in_time(pair.recv_timeout(BRIEFLY)).await, Err(Error::TimedOut));
+    assert_is!(in_time(pair.send_timeout("x", BRIEFLY)).await, Err(Error::TimedOut));
+    assert_is!(in_time(pair.wait_for_peers(1, BRIEFLY)).await, Err(Error::TimedOut));
     assert!(timeout(BRIEFLY, pair.recv()).await.is_err());
     assert_is!(pair.try_recv(), Err(Error::WouldBlock));
 
     // A long wait that was cancelled must not stand in for a short one.
-    assert!(
-        timeout(BRIEFLY, pair.recv_timeout(10 * PATIENCE))
-            .await
-            .is_err()
-    );
-    assert_is!(
-        in_time(pair.recv_timeout(BRIEFLY)).await,
-        Err(Error::TimedOut)
-    );
+    assert!(timeout(BRIEFLY, pair.recv_timeout(10 * PATIENCE)).await.is_err());
+    assert_is!(in_time(pair.recv_timeout(BRIEFLY)).await, Err(Error::TimedOut));
 }
 
 #[tokio::test]
@@ -159,10 +132,7 @@ async fn cancelled_calls_send_and_take_nothing() {
     let sender = task::spawn(async move {
         let mut random = fastrand::Rng::with_seed(1);
         for message in (0..COUNT).map(message) {
-            while cancel_after(random.u8(0..3), push.send_multipart(&message))
-                .await
-                .is_none()
-            {}
+            while cancel_after(random.u8(0..3), push.send_multipart(&message)).await.is_none() {}
         }
         push.close().await.unwrap()
     });
@@ -251,11 +221,7 @@ async fn a_monitor_is_a_stream_that_ends_with_the_socket() {
     let events = in_time(events).await.unwrap();
     assert_is!(
         &events[..],
-        [
-            Event::Connected { .. },
-            Event::HandshakeDone { .. },
-            Event::Disconnected { .. }
-        ]
+        [Event::Connected { .. }, Event::HandshakeDone { .. }, Event::Disconnected { .. }]
     );
 }
 

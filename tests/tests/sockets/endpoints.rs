@@ -45,15 +45,9 @@ fn endpoints_print_as_they_parse() {
         "inproc://a://b",
         &longest,
     ];
-    let normalised = [
-        ("tcp://127.0.0.1:0", "tcp://127.0.0.1:*"),
-        ("tcp://::1:5555", "tcp://[::1]:5555"),
-    ];
-    for (text, shown) in unchanged
-        .map(|text| (text, text))
-        .into_iter()
-        .chain(normalised)
-    {
+    let normalised =
+        [("tcp://127.0.0.1:0", "tcp://127.0.0.1:*"), ("tcp://::1:5555", "tcp://[::1]:5555")];
+    for (text, shown) in unchanged.map(|text| (text, text)).into_iter().chain(normalised) {
         let endpoint: Endpoint = text.parse().unwrap();
         assert_eq!(endpoint.to_string(), shown);
         assert_eq!(shown.parse(), Ok(endpoint));
@@ -89,22 +83,14 @@ fn a_bad_endpoint_is_quoted_with_its_fault() {
     for (text, fault) in cases {
         let message = text.parse::<Endpoint>().unwrap_err().to_string();
         let cause = message.strip_prefix(&format!("bad endpoint {text:?}: "));
-        assert!(
-            cause.is_some_and(|cause| cause.contains(fault)),
-            "{message}"
-        );
+        assert!(cause.is_some_and(|cause| cause.contains(fault)), "{message}");
     }
 }
 
 #[test]
 fn wildcards_cannot_be_connected_to() {
     let mut push = context().socket::<Push>().unwrap();
-    for text in [
-        "tcp://*:1",
-        "tcp://127.0.0.1:*",
-        "tcp://127.0.0.1:0",
-        "ipc://*",
-    ] {
+    for text in ["tcp://*:1", "tcp://127.0.0.1:*", "tcp://127.0.0.1:0", "ipc://*"] {
         assert_is!(push.connect(text), Err(Error::Endpoint(_)));
     }
 }
@@ -138,9 +124,7 @@ fn an_ipv4_peer_of_a_star_has_an_ipv4_address() {
 
 #[test]
 fn host_names_bind_and_connect() {
-    carries("tcp://localhost:*", |bound| {
-        [format!("tcp://localhost:{}", bound.port().unwrap())]
-    });
+    carries("tcp://localhost:*", |bound| [format!("tcp://localhost:{}", bound.port().unwrap())]);
 }
 
 #[test]
@@ -247,11 +231,7 @@ fn one_socket_binds_and_connects_many_times() {
     let mut pull = ctx.socket::<Pull>().unwrap();
     let mut pushes = Vec::new();
     for wanted in [TCP, "ipc://*", "inproc://a"] {
-        pushes.push(dialing::<Push>(
-            &ctx,
-            Options::new(),
-            &pull.bind(wanted).unwrap(),
-        ));
+        pushes.push(dialing::<Push>(&ctx, Options::new(), &pull.bind(wanted).unwrap()));
     }
     for wanted in [TCP, "ipc://*", "inproc://b"] {
         let mut push = ctx.socket::<Push>().unwrap();
@@ -279,13 +259,7 @@ fn unbind_ends_only_that_endpoints_connections_and_loses_nothing() {
     push.send("after").unwrap();
     assert_eq!(next(&mut staying), ["after"]);
     (0..1000).for_each(|n| assert_eq!(number(&next(&mut leaving)[0]), n));
-    expect_event!(
-        leaving.monitor(),
-        Event::Disconnected {
-            reason: Reason::ClosedByPeer,
-            ..
-        }
-    );
+    expect_event!(leaving.monitor(), Event::Disconnected { reason: Reason::ClosedByPeer, .. });
     assert_is!(push.unbind(&leaving_at), Err(Error::UnknownEndpoint(_)));
 }
 
@@ -302,11 +276,7 @@ fn disconnect_delivers_what_was_sent_and_can_be_undone() {
     (0..1000).for_each(|n| assert_eq!(number(&next(&mut pull)[0]), n));
     expect_event!(
         push.monitor(),
-        Event::Disconnected {
-            reason: Reason::ClosedByUs,
-            dropped: 0,
-            ..
-        }
+        Event::Disconnected { reason: Reason::ClosedByUs, dropped: 0, .. }
     );
 
     push.connect(&endpoint).unwrap();

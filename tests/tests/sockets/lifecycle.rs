@@ -17,10 +17,7 @@ fn a_monitor_tells_a_connections_story_and_ends_with_the_socket() {
     let mut push = connected::<Push>(&ctx, Options::new(), &endpoint);
     push.send("hello").unwrap();
     next(&mut pull);
-    let peer = format!(
-        "{} on {endpoint}",
-        pull.last_peer().unwrap().address().unwrap()
-    );
+    let peer = format!("{} on {endpoint}", pull.last_peer().unwrap().address().unwrap());
     push.close().unwrap();
     expect_event!(second, Event::Disconnected { .. });
     pull.close().unwrap();
@@ -53,10 +50,7 @@ fn an_unread_monitor_counts_what_it_missed() {
     }
     socket.close().unwrap();
     assert_is!(events.recv(), Ok(Event::Overflowed { missed: 76 }));
-    assert_eq!(
-        events.recv().unwrap().to_string(),
-        "listening on inproc://76"
-    );
+    assert_eq!(events.recv().unwrap().to_string(), "listening on inproc://76");
     assert_eq!(events.count(), 1023);
 }
 
@@ -104,11 +98,7 @@ fn a_loop_of_try_calls_makes_progress() {
     let (mut pull, mut push) = joined::<Pull, Push>();
     (0..10_000).for_each(|n| push.try_send(numbered(n, 8)).unwrap());
     for n in 0..10_000 {
-        eventually(|| {
-            pull.try_recv_ref()
-                .map(|m| assert_eq!(number(&m[0]), n))
-                .is_ok()
-        });
+        eventually(|| pull.try_recv_ref().map(|m| assert_eq!(number(&m[0]), n)).is_ok());
     }
 }
 
@@ -180,10 +170,7 @@ fn an_interrupt_ends_a_close() {
         interrupter.interrupt();
         closer.is_finished()
     });
-    assert_is!(
-        closer.join().unwrap(),
-        Err(Error::Unsent { messages: 3, .. })
-    );
+    assert_is!(closer.join().unwrap(), Err(Error::Unsent { messages: 3, .. }));
 }
 
 #[test]
@@ -203,13 +190,7 @@ fn a_pair_refuses_a_second_peer_until_the_first_leaves() {
     host.wait_for_peers(1, PATIENCE).unwrap();
     let mut second = dialing::<Pair>(&ctx, Options::new().reconnect(BRIEFLY, BRIEFLY), &endpoint);
     second.send("patient").unwrap();
-    expect_event!(
-        host.monitor(),
-        Event::HandshakeFailed {
-            reason: Reason::AlreadyPaired,
-            ..
-        }
-    );
+    expect_event!(host.monitor(), Event::HandshakeFailed { reason: Reason::AlreadyPaired, .. });
     drop(first);
     assert_eq!(next(&mut host), ["patient"]);
 }
@@ -219,13 +200,5 @@ fn handles_can_cross_threads() {
     fn moves<T: Send + 'static>() {}
     fn is_shared<T: Send + Sync + 'static>() {}
     moves::<(Socket<Req>, AsyncSocket<Router>, Poller)>();
-    is_shared::<(
-        Context,
-        Options,
-        Interrupter,
-        Monitor,
-        Message,
-        Event,
-        Error,
-    )>();
+    is_shared::<(Context, Options, Interrupter, Monitor, Message, Event, Error)>();
 }

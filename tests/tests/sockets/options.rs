@@ -21,15 +21,9 @@ fn an_option_that_would_do_nothing_is_an_error() {
     let ctx = context();
     let misfits = [
         ("conflate", Options::new().conflate()),
-        (
-            "hold_for_subscribers",
-            Options::new().hold_for_subscribers(BRIEFLY),
-        ),
+        ("hold_for_subscribers", Options::new().hold_for_subscribers(BRIEFLY)),
         ("routing_id", named("id")),
-        (
-            "duplicate_id",
-            Options::new().duplicate_id(DuplicateId::Refuse),
-        ),
+        ("duplicate_id", Options::new().duplicate_id(DuplicateId::Refuse)),
         ("verbosity", Options::new().verbosity(Verbosity::All)),
         ("welcome", Options::new().welcome("hello")),
     ];
@@ -40,10 +34,7 @@ fn an_option_that_would_do_nothing_is_an_error() {
     }
     assert_is!(
         ctx.socket_with::<Pull>(Options::new().when_full(WhenFull::Drop)),
-        Err(Error::UnsupportedOption {
-            option: "when_full",
-            ..
-        })
+        Err(Error::UnsupportedOption { option: "when_full", .. })
     );
 }
 
@@ -87,23 +78,14 @@ fn the_extremes_of_every_option_still_carry_messages() {
 #[test]
 fn the_delay_between_attempts_doubles_and_a_handshake_resets_it() {
     let (ctx, folder) = (context(), tempfile::tempdir().unwrap());
-    let endpoint = format!("ipc://{}/s", folder.path().display())
-        .parse()
-        .unwrap();
+    let endpoint = format!("ipc://{}/s", folder.path().display()).parse().unwrap();
     let millis = Duration::from_millis;
-    let push = dialing::<Push>(
-        &ctx,
-        Options::new().reconnect(millis(4), millis(20)),
-        &endpoint,
-    );
+    let push = dialing::<Push>(&ctx, Options::new().reconnect(millis(4), millis(20)), &endpoint);
     let events = push.monitor();
     for _ in 0..2 {
         for full in [4, 8, 16, 20, 20].map(millis) {
             let delay = expect_event!(events, Event::Retrying { delay, .. } => *delay);
-            assert!(
-                (full * 3 / 4..=full).contains(&delay),
-                "{delay:?} of {full:?}"
-            );
+            assert!((full * 3 / 4..=full).contains(&delay), "{delay:?} of {full:?}");
         }
         let mut pull = ctx.socket::<Pull>().unwrap();
         pull.bind(&endpoint).unwrap();
@@ -115,16 +97,9 @@ fn the_delay_between_attempts_doubles_and_a_handshake_resets_it() {
 fn the_handshake_timeout_ends_a_silent_connection() {
     let (pull, endpoint) = bound::<Pull>(&context(), Options::new().handshake_timeout(BRIEFLY));
     let mut client = silent_client(&endpoint);
-    client
-        .set_read_timeout(Some(Duration::from_secs(8)))
-        .unwrap();
-    client
-        .read_to_end(&mut Vec::new())
-        .expect("the default is 10 s");
-    assert_eq!(
-        next_failure(&pull.monitor()),
-        ProtocolError::HandshakeTimeout
-    );
+    client.set_read_timeout(Some(Duration::from_secs(8))).unwrap();
+    client.read_to_end(&mut Vec::new()).expect("the default is 10 s");
+    assert_eq!(next_failure(&pull.monitor()), ProtocolError::HandshakeTimeout);
 }
 
 #[test]
@@ -134,13 +109,7 @@ fn a_newcomer_displaces_an_unfinished_handshake() {
     let (events, _idler) = (pull.monitor(), silent_client(&endpoint));
     expect_event!(events, Event::Connected { .. });
     let _push = connected::<Push>(&ctx, Options::new(), &endpoint);
-    expect_event!(
-        events,
-        Event::HandshakeFailed {
-            reason: Reason::TooManyHandshakes,
-            ..
-        }
-    );
+    expect_event!(events, Event::HandshakeFailed { reason: Reason::TooManyHandshakes, .. });
 }
 
 #[test]
@@ -151,13 +120,8 @@ fn heartbeats_end_a_connection_whose_peer_does_not_answer() {
     greeting.resize(64, 0);
     let mut client = silent_client(&endpoint);
     client.write_all(&greeting).unwrap();
-    client
-        .write_all(b"\x04\x1a\x05READY\x0bSocket-Type\0\0\0\x04PUSH")
-        .unwrap();
-    assert_eq!(
-        next_failure(&pull.monitor()),
-        ProtocolError::HeartbeatTimeout
-    );
+    client.write_all(b"\x04\x1a\x05READY\x0bSocket-Type\0\0\0\x04PUSH").unwrap();
+    assert_eq!(next_failure(&pull.monitor()), ProtocolError::HeartbeatTimeout);
 }
 
 #[test]
@@ -171,8 +135,7 @@ fn a_message_at_a_limit_arrives_and_one_past_it_ends_the_connection() {
     for (lengths, error) in cases {
         let (mut pull, mut push) = joined_with::<Pull, Push>(limited.clone(), Options::new());
         push.send_multipart([[7; 25]; 4]).unwrap();
-        push.send_multipart(lengths.into_iter().map(|len| vec![0; len]))
-            .unwrap();
+        push.send_multipart(lengths.into_iter().map(|len| vec![0; len])).unwrap();
         assert_eq!(next_failure(&pull.monitor()), error);
         assert_eq!(next(&mut pull), [[7; 25]; 4]);
         assert_is!(pull.try_recv(), Err(Error::WouldBlock));
@@ -199,9 +162,7 @@ fn a_subscriber_past_a_limit_is_disconnected() {
 
 #[test]
 fn properties_reach_the_peer() {
-    let labelled = Options::new()
-        .property("X-Site", "north")
-        .property("X-Empty", "");
+    let labelled = Options::new().property("X-Site", "north").property("X-Empty", "");
     let (mut pull, mut push) = joined_with::<Pull, Push>(Options::new(), labelled);
     assert!(pull.last_peer().is_none());
     push.send("hello").unwrap();
@@ -252,8 +213,7 @@ mod kernel {
             joined_with::<Pull, Push>(Options::new().spin(spin), Options::new());
         let (interrupter, (tell, told)) = (pull.interrupter(), mpsc::channel());
         let receiver = thread::spawn(move || {
-            tell.send(fs::read_link("/proc/thread-self").unwrap())
-                .unwrap();
+            tell.send(fs::read_link("/proc/thread-self").unwrap()).unwrap();
             // The first wait never spins, since no rhythm has been seen.
             while let Err(Error::TimedOut) = pull.recv_timeout(10 * BRIEFLY) {}
         });
@@ -261,9 +221,7 @@ mod kernel {
         eventually(|| {
             let stat = fs::read_to_string(&stat).unwrap();
             let columns: Vec<&str> = stat.rsplit_once(") ").unwrap().1.split(' ').collect();
-            let ticks = columns[11..13]
-                .iter()
-                .map(|ticks| ticks.parse::<u64>().unwrap());
+            let ticks = columns[11..13].iter().map(|ticks| ticks.parse::<u64>().unwrap());
             sign(columns[0], ticks.sum())
         });
         interrupter.interrupt();

@@ -20,9 +20,7 @@ fn ready_sockets_take_turns() {
         let interests = &mut [a.readable(), idle.readable(), b.readable(), c.readable()];
         let ready = poller.wait_timeout(interests, PATIENCE).unwrap();
         assert_eq!(ready, expected);
-        [&mut a, &mut idle, &mut b, &mut c][ready]
-            .try_recv()
-            .unwrap();
+        [&mut a, &mut idle, &mut b, &mut c][ready].try_recv().unwrap();
     }
 }
 
@@ -32,15 +30,9 @@ fn a_wait_ends_by_timeout_or_by_any_sockets_interrupter() {
     let (mut poller, interrupter) = (Poller::new(), b.interrupter());
     let interests = &mut [a.readable(), b.readable()];
     assert_is!(poller.try_wait(interests), Err(Error::WouldBlock));
-    assert_is!(
-        poller.wait_timeout(interests, BRIEFLY),
-        Err(Error::TimedOut)
-    );
+    assert_is!(poller.wait_timeout(interests, BRIEFLY), Err(Error::TimedOut));
     thread::spawn(move || interrupter.interrupt());
-    assert_is!(
-        poller.wait_timeout(interests, PATIENCE),
-        Err(Error::Interrupted)
-    );
+    assert_is!(poller.wait_timeout(interests, PATIENCE), Err(Error::Interrupted));
     assert_is!(poller.wait(&mut []), Err(Error::NothingToPoll));
 }
 
@@ -55,9 +47,7 @@ fn a_wait_is_woken_by_sockets_of_several_contexts() {
     });
     let mut poller = Poller::new();
     for _ in 0..400 {
-        let ready = poller
-            .wait_timeout(&mut [a.readable(), b.readable()], PATIENCE)
-            .unwrap();
+        let ready = poller.wait_timeout(&mut [a.readable(), b.readable()], PATIENCE).unwrap();
         let socket = if ready == 0 { &mut a } else { &mut b };
         socket.try_recv().unwrap().1.send([ready as u8]).unwrap();
     }
@@ -69,9 +59,7 @@ fn a_full_socket_turns_writable_when_its_peer_reads() {
     let (mut pull, mut push) = joined_with::<Pull, Push>(small_queue(), small_queue());
     let (mut poller, sent) = (Poller::new(), fill(&mut push));
     let reader = thread::spawn(move || (0..=sent).map(|_| next(&mut pull)).last().unwrap());
-    poller
-        .wait_timeout(&mut [push.writable()], PATIENCE)
-        .unwrap();
+    poller.wait_timeout(&mut [push.writable()], PATIENCE).unwrap();
     push.try_send("fits").unwrap();
     assert_eq!(reader.join().unwrap(), ["fits"]);
 }
@@ -81,10 +69,7 @@ fn a_filtered_message_does_not_make_a_socket_readable() {
     let (mut rep, mut dealer) = joined::<Rep, Dealer>();
     dealer.send("no envelope").unwrap();
     dealer.close().unwrap();
-    assert_is!(
-        Poller::new().try_wait(&mut [rep.readable()]),
-        Err(Error::WouldBlock)
-    );
+    assert_is!(Poller::new().try_wait(&mut [rep.readable()]), Err(Error::WouldBlock));
 }
 
 #[test]
@@ -101,8 +86,6 @@ fn a_reply_or_its_loss_can_be_waited_for() {
 
     let mut pending = req.send("ping").unwrap();
     rep.close().unwrap();
-    poller
-        .wait_timeout(&mut [pending.readable()], PATIENCE)
-        .unwrap();
+    poller.wait_timeout(&mut [pending.readable()], PATIENCE).unwrap();
     assert_is!(pending.try_recv(), Err(Error::ReplyLost));
 }

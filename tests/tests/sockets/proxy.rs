@@ -25,12 +25,7 @@ impl<F: Proxies<B>, B: Kind> Running<F, B> {
             proxy(&mut near, &mut far, capture.as_mut().map(Capture::from)).unwrap();
             (near, far)
         });
-        Self {
-            front,
-            back,
-            stopper,
-            thread,
-        }
+        Self { front, back, stopper, thread }
     }
 
     fn stop(self) -> (Socket<F>, Socket<B>) {
@@ -85,9 +80,7 @@ fn a_broker_joins_clients_to_workers() {
                 }
             })
         });
-        clients
-            .into_iter()
-            .for_each(|client| client.join().unwrap());
+        clients.into_iter().for_each(|client| client.join().unwrap());
         workers.iter().for_each(Interrupter::interrupt);
     });
     let stats = running.stop().0.stats();
@@ -122,9 +115,7 @@ fn one_direction_goes_on_while_the_other_is_full() {
     let mut worker = connected::<Dealer>(&ctx, small_queue(), &running.back);
     let sent = fill(&mut client);
     for _ in 0..100 {
-        worker
-            .send_multipart(["client", "against the jam"])
-            .unwrap();
+        worker.send_multipart(["client", "against the jam"]).unwrap();
         assert_eq!(next(&mut client), ["against the jam"]);
     }
     (0..sent).for_each(|n| assert_eq!(number(&next(&mut worker)[1]), n));

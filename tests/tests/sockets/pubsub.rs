@@ -74,9 +74,7 @@ fn each_subscriber_gets_one_copy_of_what_it_asked_for() {
     let wishes: [&[&str]; 3] = [&["a", "ab", "abc"], &["b"], &["ab", "b"]];
     let mut xsubs = wishes.map(|prefixes| {
         let mut xsub = connected::<XSub>(&ctx, Options::new(), &endpoint);
-        prefixes
-            .iter()
-            .for_each(|prefix| xsub.subscribe(prefix).unwrap());
+        prefixes.iter().for_each(|prefix| xsub.subscribe(prefix).unwrap());
         shown(&mut xpub, &mut xsub);
         xsub
     });
@@ -85,15 +83,10 @@ fn each_subscriber_gets_one_copy_of_what_it_asked_for() {
     stream().for_each(|message| xpub.send_multipart(message).unwrap());
     for (xsub, prefixes) in xsubs.iter_mut().zip(wishes) {
         let is_wanted = |m: &[String; 2]| prefixes.iter().any(|prefix| m[0].starts_with(prefix));
-        stream()
-            .filter(is_wanted)
-            .for_each(|message| assert_eq!(next(xsub), message));
+        stream().filter(is_wanted).for_each(|message| assert_eq!(next(xsub), message));
     }
     let stats = xpub.close().unwrap();
-    assert_eq!(
-        (stats.sent, stats.unmatched, stats.dropped),
-        (6000, 2000, 0)
-    );
+    assert_eq!((stats.sent, stats.unmatched, stats.dropped), (6000, 2000, 0));
     for xsub in xsubs {
         assert_eq!(xsub.close().unwrap().discarded, 0);
     }
@@ -129,10 +122,7 @@ fn the_longest_prefix_works_and_a_longer_one_is_refused() {
 #[test]
 fn a_connection_is_not_yet_a_subscriber() {
     let (mut publisher, _sub) = joined::<Pub, Sub>();
-    assert_is!(
-        publisher.wait_for_subscribers(1, BRIEFLY),
-        Err(Error::TimedOut)
-    );
+    assert_is!(publisher.wait_for_subscribers(1, BRIEFLY), Err(Error::TimedOut));
     publisher.try_send("to nobody").unwrap();
     assert_eq!(publisher.close().unwrap().unmatched, 1);
 }

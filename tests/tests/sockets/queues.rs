@@ -18,9 +18,7 @@ const BATCH: usize = 63 << 10;
 
 fn flood<T: Sends>(socket: &mut Socket<T>) {
     for n in 0..FLOOD {
-        socket
-            .send_timeout(numbered(n, 16 << 10), PATIENCE)
-            .unwrap();
+        socket.send_timeout(numbered(n, 16 << 10), PATIENCE).unwrap();
     }
 }
 
@@ -37,10 +35,7 @@ fn the_queue_limit_bounds_what_waits_and_nothing_is_lost() {
         let (mut pull, mut push) = joined_with::<Pull, Push>(small_queue(), options);
         let sent = fill(&mut push);
         let queued = push.stats().queued_bytes;
-        assert!(
-            (limit / 2..limit + 3 * BATCH).contains(&queued),
-            "{queued} of {limit}"
-        );
+        assert!((limit / 2..limit + 3 * BATCH).contains(&queued), "{queued} of {limit}");
         expect_event!(push.monitor(), Event::PeerFull { .. });
         (0..sent).for_each(|n| assert_eq!(number(&next(&mut pull)[0]), n));
         assert_eq!(push.close().unwrap().sent, sent);
@@ -71,9 +66,7 @@ fn dropping_when_full_never_waits_and_counts_exactly() {
 
     let (events, dropped) = (publisher.monitor(), publisher.stats().dropped);
     assert!(dropped > 0);
-    let numbers: Vec<u64> = (dropped..FLOOD)
-        .map(|_| number(&next(&mut sub)[0]))
-        .collect();
+    let numbers: Vec<u64> = (dropped..FLOOD).map(|_| number(&next(&mut sub)[0])).collect();
     assert!(numbers.is_sorted_by(|a, b| a < b));
     publisher.flush().unwrap();
     publisher.send("end").unwrap();
@@ -113,10 +106,7 @@ fn only_the_newest_is_received<R: Receives + Kind, S: Sends + Kind>(
     sender.close().unwrap();
     assert_eq!(next(&mut receiver), ["reading", "999"]);
     let stats = receiver.close().unwrap();
-    assert_eq!(
-        (stats.received, stats.conflated, stats.discarded),
-        (1, 999, 0)
-    );
+    assert_eq!((stats.received, stats.conflated, stats.discarded), (1, 999, 0));
 }
 
 #[test]

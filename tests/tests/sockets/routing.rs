@@ -28,11 +28,7 @@ fn replies_find_named_and_anonymous_peers() {
     assert_eq!((ids[1].as_ref().len(), ids[1].as_ref()[0]), (5, 0));
 
     // Runs of every length, so that the target changes at every point of a batch.
-    let targets = || {
-        (0..90)
-            .flat_map(|run| std::iter::repeat_n(run % 3, run))
-            .zip(0..)
-    };
+    let targets = || (0..90).flat_map(|run| std::iter::repeat_n(run % 3, run)).zip(0..);
     targets().for_each(|(to, n)| router.send_to(&ids[to], numbered(n, 8)).unwrap());
     targets().for_each(|(to, n)| assert_eq!(number(&next(&mut dealers[to])[0]), n));
 }
@@ -47,17 +43,11 @@ fn an_unknown_or_departed_peer_is_an_error_and_the_router_goes_on() {
     let id = |text: &str| RoutingId::new(text).unwrap();
 
     let error = router.send_to(&id("no\x1bbody"), "x").unwrap_err();
-    assert_eq!(
-        error.to_string(),
-        r#"no peer has the routing id "no\x1bbody""#
-    );
+    assert_eq!(error.to_string(), r#"no peer has the routing id "no\x1bbody""#);
     (0..1000).for_each(|_| router.send_to(&id("leaver"), "x").unwrap());
     drop(leaver);
     expect_event!(router.monitor(), Event::Disconnected { .. });
-    assert_is!(
-        router.send_to(&id("leaver"), "x"),
-        Err(Error::UnknownPeer(_))
-    );
+    assert_is!(router.send_to(&id("leaver"), "x"), Err(Error::UnknownPeer(_)));
     router.send_to(&id("stayer"), "still here").unwrap();
     assert_eq!(next(&mut stayer), ["still here"]);
 }
@@ -71,13 +61,7 @@ fn a_newcomer_takes_over_an_id() {
     let (id, _) = router.recv_timeout(PATIENCE).unwrap();
 
     let mut new = connected::<Dealer>(&ctx, once("a"), &endpoint);
-    expect_event!(
-        router.monitor(),
-        Event::Disconnected {
-            reason: Reason::Replaced,
-            ..
-        }
-    );
+    expect_event!(router.monitor(), Event::Disconnected { reason: Reason::Replaced, .. });
     router.send_to(&id, "for a").unwrap();
     assert_eq!(next(&mut new), ["for a"]);
     expect_event!(old.monitor(), Event::Disconnected { .. });
@@ -92,13 +76,7 @@ fn a_refusing_router_keeps_the_first_holder() {
     let mut old = connected::<Dealer>(&ctx, once("a"), &endpoint);
     router.wait_for_peers(1, PATIENCE).unwrap();
     let _new = dialing::<Dealer>(&ctx, once("a"), &endpoint);
-    expect_event!(
-        router.monitor(),
-        Event::HandshakeFailed {
-            reason: Reason::RoutingIdInUse,
-            ..
-        }
-    );
+    expect_event!(router.monitor(), Event::HandshakeFailed { reason: Reason::RoutingIdInUse, .. });
     router.send_to(&"a".parse().unwrap(), "for a").unwrap();
     assert_eq!(next(&mut old), ["for a"]);
 }
@@ -111,13 +89,7 @@ fn another_user_cannot_take_over_an_id() {
     let as_user = |user| once("a").security(Security::plain_client(Login::new(user, "").unwrap()));
     let mut alice = connected::<Dealer>(&ctx, as_user("alice"), &endpoint);
     let _bob = dialing::<Dealer>(&ctx, as_user("bob"), &endpoint);
-    expect_event!(
-        router.monitor(),
-        Event::HandshakeFailed {
-            reason: Reason::RoutingIdInUse,
-            ..
-        }
-    );
+    expect_event!(router.monitor(), Event::HandshakeFailed { reason: Reason::RoutingIdInUse, .. });
     router.send_to(&"a".parse().unwrap(), "for alice").unwrap();
     assert_eq!(next(&mut alice), ["for alice"]);
 }
@@ -130,13 +102,7 @@ fn a_generated_id_cannot_be_taken_over() {
     holder.send("hello").unwrap();
     let (id, _) = router.recv_timeout(PATIENCE).unwrap();
     let _claimant = dialing::<Dealer>(&ctx, Options::new().routing_id(id.clone()), &endpoint);
-    expect_event!(
-        router.monitor(),
-        Event::HandshakeFailed {
-            reason: Reason::RoutingIdInUse,
-            ..
-        }
-    );
+    expect_event!(router.monitor(), Event::HandshakeFailed { reason: Reason::RoutingIdInUse, .. });
     router.send_to(&id, "private").unwrap();
     assert_eq!(next(&mut holder), ["private"]);
 }
@@ -156,10 +122,7 @@ fn a_routing_id_has_1_to_255_bytes() {
     let longest = Options::new().routing_id(RoutingId::new([7; 255]).unwrap());
     let (mut router, mut dealer) = joined_with::<Router, Dealer>(Options::new(), longest);
     dealer.send("hello").unwrap();
-    assert_eq!(
-        router.recv_ref_timeout(PATIENCE).unwrap().0.as_ref(),
-        [7; 255]
-    );
+    assert_eq!(router.recv_ref_timeout(PATIENCE).unwrap().0.as_ref(), [7; 255]);
 }
 
 #[test]
@@ -172,8 +135,6 @@ fn a_full_peer_does_not_hold_up_a_reply_to_another() {
     let frozen = "frozen".parse().unwrap();
     (0..2000).for_each(|n| router.try_send_to(&frozen, numbered(n, 16 << 10)).unwrap());
     assert!(router.stats().dropped > 0);
-    router
-        .try_send_to(&"live".parse().unwrap(), "reply")
-        .unwrap();
+    router.try_send_to(&"live".parse().unwrap(), "reply").unwrap();
     assert_eq!(next(&mut live), ["reply"]);
 }

@@ -35,10 +35,7 @@ fn turn_away(server: Security, bad: Options, good: Options) -> [String; 2] {
     let mut intruder = dialing::<Push>(&ctx, bad, &endpoint);
     intruder.send("bad").unwrap();
     let reasons = [pull.monitor(), intruder.monitor()].map(|m| next_failure(&m).to_string());
-    assert_is!(
-        intruder.close_timeout(BRIEFLY),
-        Err(Error::Unsent { messages: 1, .. })
-    );
+    assert_is!(intruder.close_timeout(BRIEFLY), Err(Error::Unsent { messages: 1, .. }));
 
     let mut push = dialing::<Push>(&ctx, good, &endpoint);
     push.send("good").unwrap();
@@ -57,17 +54,8 @@ fn assert_refused([server, client]: [String; 2]) {
 fn a_wrong_login_is_refused_and_the_next_client_served() {
     let known = [("ann", "secret"), ("bob", "other")].map(|(u, p)| Login::new(u, p).unwrap());
     let server = Security::plain_server(Admit::logins(known));
-    for (user, password) in [
-        ("ann", "other"),
-        ("ann", "secre"),
-        ("ann", ""),
-        ("eve", "secret"),
-    ] {
-        assert_refused(turn_away(
-            server.clone(),
-            login(user, password),
-            login("ann", "secret"),
-        ));
+    for (user, password) in [("ann", "other"), ("ann", "secre"), ("ann", ""), ("eve", "secret")] {
+        assert_refused(turn_away(server.clone(), login(user, password), login("ann", "secret")));
     }
 }
 
@@ -86,11 +74,7 @@ fn an_unknown_key_is_refused_and_the_next_client_served() {
 fn both_sides_name_a_wrong_server_key() {
     let server = key();
     let security = Security::curve_server(server.clone(), Admit::any());
-    for reason in turn_away(
-        security,
-        curve_client(&key(), &key()),
-        curve_client(&key(), &server),
-    ) {
+    for reason in turn_away(security, curve_client(&key(), &key()), curve_client(&key(), &server)) {
         assert!(reason.contains("wrong server key"), "{reason}");
     }
 }
@@ -100,11 +84,7 @@ fn no_mechanism_falls_back_to_another() {
     let server = key();
     let mechanisms = [
         ("NULL", Security::default(), Options::new()),
-        (
-            "PLAIN",
-            Security::plain_server(Admit::any()),
-            login("ann", "secret"),
-        ),
+        ("PLAIN", Security::plain_server(Admit::any()), login("ann", "secret")),
         (
             "CURVE",
             Security::curve_server(server.clone(), Admit::any()),
@@ -128,10 +108,7 @@ fn a_rule_for_the_other_mechanism_is_an_error() {
         Security::curve_server(key(), Admit::logins([Login::new("ann", "").unwrap()])),
     ];
     for security in mismatches {
-        assert_is!(
-            context().socket_with::<Pull>(secured(security)),
-            Err(Error::AdmitMismatch)
-        );
+        assert_is!(context().socket_with::<Pull>(secured(security)), Err(Error::AdmitMismatch));
     }
 }
 
@@ -141,11 +118,7 @@ fn a_callback_that_panics_refuses() {
         Credentials::Plain(login) if login.user() == b"ann" => Some("ann".into()),
         _ => panic!("the directory is down"),
     });
-    assert_refused(turn_away(
-        Security::plain_server(admit),
-        login("eve", ""),
-        login("ann", ""),
-    ));
+    assert_refused(turn_away(Security::plain_server(admit), login("eve", ""), login("ann", "")));
 }
 
 #[test]
@@ -171,10 +144,7 @@ fn a_slow_callback_holds_up_no_other_connection() {
     release.send(()).unwrap();
     assert_eq!(next(&mut pull), ["slow"]);
     let peer = pull.last_peer().unwrap();
-    assert_eq!(
-        peer.user_id().unwrap(),
-        format!("user at {}", peer.address().unwrap())
-    );
+    assert_eq!(peer.user_id().unwrap(), format!("user at {}", peer.address().unwrap()));
 }
 
 #[test]
@@ -208,14 +178,8 @@ fn secrets_stay_out_of_debug_output_and_events() {
     let (server, client) = (key(), key());
     let known = Login::new("ann", "hunter2").unwrap();
     let cases = [
-        (
-            Security::plain_server(Admit::logins([known])),
-            login("ann", "hunter2"),
-        ),
-        (
-            Security::curve_server(server.clone(), Admit::any()),
-            curve_client(&client, &server),
-        ),
+        (Security::plain_server(Admit::logins([known])), login("ann", "hunter2")),
+        (Security::curve_server(server.clone(), Admit::any()), curve_client(&client, &server)),
     ];
     let mut shown = String::new();
     for (security, options) in cases {
@@ -224,20 +188,11 @@ fn secrets_stay_out_of_debug_output_and_events() {
         shown += &format!("{pull:?} {push:?}");
         let monitors = [pull.monitor(), push.monitor()];
         drop((pull, push));
-        shown.extend(
-            monitors
-                .into_iter()
-                .flatten()
-                .map(|event| format!("{event} {event:?}")),
-        );
+        shown.extend(monitors.into_iter().flatten().map(|event| format!("{event} {event:?}")));
     }
     assert!(shown.contains("ann") && shown.contains(&client.public_key().to_string()));
     let texts = [&*server.expose_z85(), &*client.expose_z85(), "hunter2"];
-    let bytes = [
-        &server.expose_bytes()[..],
-        client.expose_bytes(),
-        b"hunter2",
-    ];
+    let bytes = [&server.expose_bytes()[..], client.expose_bytes(), b"hunter2"];
     let listed = bytes.map(|bytes| format!("{bytes:?}").replace(['[', ']'], ""));
     for secret in texts.into_iter().chain(listed.iter().map(String::as_str)) {
         assert!(!shown.contains(secret));
@@ -255,44 +210,25 @@ fn key_files_round_trip_and_are_never_overwritten() {
         std::os::unix::fs::MetadataExt::mode(&fs::metadata(&secret).unwrap()) & 0o777,
         0o600
     );
-    assert!(
-        !fs::read_to_string(&public)
-            .unwrap()
-            .contains(&*key.expose_z85())
-    );
+    assert!(!fs::read_to_string(&public).unwrap().contains(&*key.expose_z85()));
 
     keys::write_pair(&name, &self::key()).unwrap_err();
     assert_eq!(keys::read_public(&public).unwrap(), key.public_key());
-    assert_eq!(
-        keys::read_folder(folder.path()).unwrap(),
-        [key.public_key()]
-    );
-    assert_is!(
-        keys::read_secret(&public).unwrap_err().fault,
-        KeyFileFault::NotSecret
-    );
+    assert_eq!(keys::read_folder(folder.path()).unwrap(), [key.public_key()]);
+    assert_is!(keys::read_secret(&public).unwrap_err().fault, KeyFileFault::NotSecret);
 
     fs::remove_file(&public).unwrap();
     keys::write_pair(&name, &self::key()).unwrap_err();
     assert!(!public.exists());
-    assert_eq!(
-        keys::read_secret(&secret).unwrap().expose_bytes(),
-        key.expose_bytes()
-    );
-    assert_is!(
-        keys::read_folder(folder.path()).unwrap_err().fault,
-        KeyFileFault::EmptyFolder
-    );
+    assert_eq!(keys::read_secret(&secret).unwrap().expose_bytes(), key.expose_bytes());
+    assert_is!(keys::read_folder(folder.path()).unwrap_err().fault, KeyFileFault::EmptyFolder);
 }
 
 #[test]
 fn a_key_file_reads_the_same_however_an_editor_saved_it() {
     let (folder, key) = (tempfile::tempdir().unwrap(), key());
     let [_, path] = keys::write_pair(folder.path().join("k"), &key).unwrap();
-    let text = format!(
-        "\u{feff}{}",
-        fs::read_to_string(&path).unwrap().replace('\n', "\r\n")
-    );
+    let text = format!("\u{feff}{}", fs::read_to_string(&path).unwrap().replace('\n', "\r\n"));
     let versions = [
         text.clone().into_bytes(),
         text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -301,10 +237,7 @@ fn a_key_file_reads_the_same_however_an_editor_saved_it() {
     ];
     for bytes in versions {
         fs::write(&path, bytes).unwrap();
-        assert_eq!(
-            keys::read_secret(&path).unwrap().expose_bytes(),
-            key.expose_bytes()
-        );
+        assert_eq!(keys::read_secret(&path).unwrap().expose_bytes(), key.expose_bytes());
     }
 }
 
@@ -313,23 +246,14 @@ fn a_bad_key_file_is_named_with_its_fault() {
     let folder = tempfile::tempdir().unwrap();
     keys::write_pair(folder.path().join("good"), &key()).unwrap();
     let path = folder.path().join("bad.key");
-    assert_is!(
-        keys::read_public(&path).unwrap_err().fault,
-        KeyFileFault::Io(_)
-    );
+    assert_is!(keys::read_public(&path).unwrap_err().fault, KeyFileFault::Io(_));
     let fault_of = |contents: &str| {
         fs::write(&path, contents).unwrap();
         let error = keys::read_folder(folder.path()).unwrap_err();
-        assert!(
-            error.to_string().starts_with(path.to_str().unwrap()),
-            "{error}"
-        );
+        assert!(error.to_string().starts_with(path.to_str().unwrap()), "{error}");
         error.fault
     };
     assert_is!(fault_of(""), KeyFileFault::Key(KeyError::NoKey));
-    assert_is!(
-        fault_of("curve\n public-key = \"cut\""),
-        KeyFileFault::Key(KeyError::NotZ85)
-    );
+    assert_is!(fault_of("curve\n public-key = \"cut\""), KeyFileFault::Key(KeyError::NotZ85));
     assert_is!(fault_of(&"#".repeat(100_000)), KeyFileFault::TooLarge);
 }

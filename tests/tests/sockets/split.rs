@@ -18,9 +18,7 @@ fn halves_stream_both_ways_at_once_through_small_queues() {
         scope.spawn(|| {
             for _ in 0..COUNT {
                 let (id, request) = requests.recv_ref_timeout(PATIENCE).unwrap();
-                replies
-                    .send_multipart_to_timeout(id, request, PATIENCE)
-                    .unwrap();
+                replies.send_multipart_to_timeout(id, request, PATIENCE).unwrap();
             }
         });
         (0..COUNT).for_each(|n| assert_eq!(number(&next(&mut answers)[0]), n));
@@ -50,13 +48,7 @@ fn the_socket_lives_until_both_halves_are_dropped() {
     right.send("still heard").unwrap();
     assert_eq!(next(&mut receiver), ["still heard"]);
     drop(receiver);
-    expect_event!(
-        right.monitor(),
-        Event::Disconnected {
-            reason: Reason::ClosedByPeer,
-            ..
-        }
-    );
+    expect_event!(right.monitor(), Event::Disconnected { reason: Reason::ClosedByPeer, .. });
 }
 
 #[test]
@@ -74,9 +66,7 @@ fn each_send_that_succeeds_arrives_though_the_other_half_closes() {
         let (left, mut right) = joined::<Pair, Pair>();
         let (mut sender, receiver) = left.split();
         let streamer = thread::spawn(move || {
-            let count = (0..)
-                .find(|&n| sender.send(numbered(n, 8)).is_err())
-                .unwrap();
+            let count = (0..).find(|&n| sender.send(numbered(n, 8)).is_err()).unwrap();
             assert_is!(sender.send("more"), Err(Error::Closed));
             count
         });

@@ -25,13 +25,7 @@ impl Server {
         let (ctx, [key, client_key]) = (context(), [(); 2].map(|()| keys::generate().unwrap()));
         let security = Security::curve_server(key.clone(), Admit::keys([client_key.public_key()]));
         let (pull, endpoint) = bound(&ctx, Options::new().security(security));
-        Self {
-            ctx,
-            pull,
-            endpoint,
-            key,
-            client_key,
-        }
+        Self { ctx, pull, endpoint, key, client_key }
     }
 
     fn client(&self, to: &Endpoint) -> Socket<Push> {
@@ -170,43 +164,20 @@ fn a_wrong_vouch() {
 
     let mut stream = server.stream();
     let greeting = read(&mut stream, 64);
-    let proof = seal(
-        "CurveZMQHELLO---",
-        &1u64.to_be_bytes(),
-        server_key.as_bytes(),
-        &[0; 64],
-    );
-    let hello = command(&[
-        b"\x05HELLO\x01\0",
-        &[0; 72],
-        transient_key.as_bytes(),
-        &proof,
-    ]);
+    let proof = seal("CurveZMQHELLO---", &1u64.to_be_bytes(), server_key.as_bytes(), &[0; 64]);
+    let hello = command(&[b"\x05HELLO\x01\0", &[0; 72], transient_key.as_bytes(), &proof]);
     stream.write_all(&[greeting, hello].concat()).unwrap();
 
     let (welcome, mut opened) = (read_frame(&mut stream), [0; 128]);
     let (nonce, from) = (nonce("WELCOME-", &welcome[10..26]), server_key.as_bytes());
-    crypto_box_open_easy(
-        &mut opened,
-        &welcome[26..],
-        &nonce,
-        from,
-        transient.expose_bytes(),
-    )
-    .unwrap();
+    crypto_box_open_easy(&mut opened, &welcome[26..], &nonce, from, transient.expose_bytes())
+        .unwrap();
     let (server_transient, cookie) = opened.split_first_chunk().unwrap();
 
     let vouched = [*transient_key.as_bytes(), *server_key.as_bytes()].concat();
     let vouch = seal("VOUCH---", &[7; 16], server_transient, &vouched);
     let claim = [&server.client_key.public_key().as_bytes()[..], &vouch].concat();
-    let sealed = seal(
-        "CurveZMQINITIATE",
-        &2u64.to_be_bytes(),
-        server_transient,
-        &claim,
-    );
-    stream
-        .write_all(&command(&[b"\x08INITIATE", cookie, &sealed]))
-        .unwrap();
+    let sealed = seal("CurveZMQINITIATE", &2u64.to_be_bytes(), server_transient, &claim);
+    stream.write_all(&command(&[b"\x08INITIATE", cookie, &sealed])).unwrap();
     server.rejects(ProtocolError::WrongVouch, &[]);
 }

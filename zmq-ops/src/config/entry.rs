@@ -20,17 +20,13 @@ impl<'a> Entry<'a> {
         known: &[&[&str]],
     ) -> Result<Self, ConfigError> {
         let Value::Object(members) = value else {
-            return Err(ConfigError::Key {
-                path,
-                reason: "expected an object".into(),
-            });
+            return Err(ConfigError::Key { path, reason: "expected an object".into() });
         };
         let (entry, known) = (Self { path, members }, known.concat());
         match members.keys().find(|key| !known.contains(&key.as_str())) {
-            Some(key) => Err(entry.error(
-                key,
-                format!("unknown key; the keys are {}", known.join(", ")),
-            )),
+            Some(key) => {
+                Err(entry.error(key, format!("unknown key; the keys are {}", known.join(", "))))
+            }
             None => Ok(entry),
         }
     }
@@ -44,9 +40,7 @@ impl<'a> Entry<'a> {
 
     /// Forms that write configurations leave `null` or `""` for what is not set.
     pub(super) fn get(&self, key: &str) -> Option<&'a Value> {
-        self.members
-            .get(key)
-            .filter(|value| !value.is_null() && *value != "")
+        self.members.get(key).filter(|value| !value.is_null() && *value != "")
     }
 
     fn read<T>(
@@ -56,9 +50,7 @@ impl<'a> Entry<'a> {
         read: impl FnOnce(&'a Value) -> Option<T>,
     ) -> Read<T> {
         let refuse = |value| self.error(key, format!("expected {expected}, not {value}"));
-        self.get(key)
-            .map(|value| read(value).ok_or_else(|| refuse(value)))
-            .transpose()
+        self.get(key).map(|value| read(value).ok_or_else(|| refuse(value))).transpose()
     }
 
     pub(super) fn text(&self, key: &str) -> Read<&'a str> {
@@ -70,9 +62,7 @@ impl<'a> Entry<'a> {
         key: &str,
         parse: fn(&str) -> Result<T, E>,
     ) -> Read<T> {
-        self.text(key)?
-            .map(|text| parse(text).map_err(|error| self.error(key, error)))
-            .transpose()
+        self.text(key)?.map(|text| parse(text).map_err(|error| self.error(key, error))).transpose()
     }
 
     /// rekuiper takes this, and a number, in quotes too.
@@ -91,15 +81,9 @@ impl<'a> Entry<'a> {
 
     pub(super) fn names(&self, key: &str) -> Result<Vec<String>, ConfigError> {
         let names = |value: &Value| {
-            value
-                .as_array()?
-                .iter()
-                .map(|name| Some(name.as_str()?.to_owned()))
-                .collect()
+            value.as_array()?.iter().map(|name| Some(name.as_str()?.to_owned())).collect()
         };
-        Ok(self
-            .read(key, "an array of strings", names)?
-            .unwrap_or_default())
+        Ok(self.read(key, "an array of strings", names)?.unwrap_or_default())
     }
 
     /// The first choice is the default.
@@ -108,20 +92,12 @@ impl<'a> Entry<'a> {
         key: &str,
         choices: &[(&str, T)],
     ) -> Result<T, ConfigError> {
-        let names: Vec<_> = choices
-            .iter()
-            .map(|(name, _)| format!("{name:?}"))
-            .collect();
+        let names: Vec<_> = choices.iter().map(|(name, _)| format!("{name:?}")).collect();
         let find = |value: &Value| {
             let text = value.as_str()?;
-            choices
-                .iter()
-                .find(|(name, _)| name.eq_ignore_ascii_case(text))
+            choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text))
         };
-        Ok(self
-            .read(key, names.join(" or "), find)?
-            .unwrap_or(&choices[0])
-            .1)
+        Ok(self.read(key, names.join(" or "), find)?.unwrap_or(&choices[0]).1)
     }
 
     /// Says that `key`, if it is set, changes nothing.

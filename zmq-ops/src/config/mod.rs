@@ -67,10 +67,9 @@ impl Config {
                 Self::Nsyslog(nsyslog::sources(&root, inputs)?),
                 "no entry of `inputs` has the type `zmq`",
             ),
-            (Value::Null, Value::Array(actions)) => (
-                Self::Rekuiper(rekuiper::sinks(&root, actions)?),
-                "`actions` has no `zmq` entry",
-            ),
+            (Value::Null, Value::Array(actions)) => {
+                (Self::Rekuiper(rekuiper::sinks(&root, actions)?), "`actions` has no `zmq` entry")
+            }
             _ => {
                 return Err(ConfigError::Unusable(
                     "expected an object with either `inputs` (an object, as in nsyslog) or `actions` (an array, as in a rekuiper rule)",
@@ -87,11 +86,7 @@ impl Config {
 
 fn read_text(reader: impl Read) -> Result<Vec<u8>, ConfigError> {
     let mut text = Vec::new();
-    if crate::input::decode(reader)
-        .take(MAX_FILE + 1)
-        .read_to_end(&mut text)? as u64
-        > MAX_FILE
-    {
+    if crate::input::decode(reader).take(MAX_FILE + 1).read_to_end(&mut text)? as u64 > MAX_FILE {
         return Err(ConfigError::Unusable(
             "it is longer than 16 MiB, so it is not a configuration",
         ));

@@ -16,22 +16,13 @@ pub(super) fn sources(
     let (ours, others): (Vec<_>, Vec<_>) =
         inputs.iter().partition(|(_, input)| input["type"] == "zmq");
     for (id, _) in others {
-        tracing::info!(
-            "inputs.{} is not run: its type is not `zmq`",
-            id.escape_debug()
-        );
+        tracing::info!("inputs.{} is not run: its type is not `zmq`", id.escape_debug());
     }
-    ours.into_iter()
-        .map(|(id, input)| source(id, input))
-        .collect()
+    ours.into_iter().map(|(id, input)| source(id, input)).collect()
 }
 
 fn source(id: &str, input: &Value) -> Result<Builder<SourceSettings>, ConfigError> {
-    let input = Entry::new(
-        format!("inputs.{}", id.escape_debug()),
-        input,
-        &[&["type", "config"]],
-    )?;
+    let input = Entry::new(format!("inputs.{}", id.escape_debug()), input, &[&["type", "config"]])?;
     let empty = Value::Object(Map::new());
     let config = Entry::new(
         format!("{}.config", input.path),
@@ -39,10 +30,7 @@ fn source(id: &str, input: &Value) -> Result<Builder<SourceSettings>, ConfigErro
         &[KEYS],
     )?;
     for key in KEYS {
-        if config
-            .text(key)?
-            .is_some_and(|text| text.contains("@{") || text.contains("#{"))
-        {
+        if config.text(key)?.is_some_and(|text| text.contains("@{") || text.contains("#{")) {
             return Err(config.error(
                 key,
                 "properties and encrypted values are not expanded; write the value itself",
@@ -50,10 +38,7 @@ fn source(id: &str, input: &Value) -> Result<Builder<SourceSettings>, ConfigErro
         }
     }
     let url = config.parsed("url", parse_endpoint)?;
-    let mode = config.choice(
-        "mode",
-        &[("pull", SourceMode::Pull), ("sub", SourceMode::Sub)],
-    )?;
+    let mode = config.choice("mode", &[("pull", SourceMode::Pull), ("sub", SourceMode::Sub)])?;
     let source = Source::connect(url.map_or("tcp://localhost:6666".into(), |url| url.to_string()))
         .mode(mode)
         .read(config.choice("format", &[("raw", Format::Raw), ("json", Format::Json)])?)

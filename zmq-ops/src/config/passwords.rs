@@ -14,18 +14,11 @@ pub fn read_passwords(reader: impl Read) -> Result<Vec<Login>, ConfigError> {
     let text = str::from_utf8(&text)
         .map_err(|_| ConfigError::Unusable("it is not UTF-8; save it as UTF-8"))?;
     let mut logins = Vec::new();
-    let lines = text
-        .lines()
-        .flat_map(|line| line.split('\r'))
-        .map(str::trim);
-    for (line, text) in (1..)
-        .zip(lines)
-        .filter(|(_, text)| !text.is_empty() && !text.starts_with('#'))
+    let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim);
+    for (line, text) in
+        (1..).zip(lines).filter(|(_, text)| !text.is_empty() && !text.starts_with('#'))
     {
-        let refuse = |reason: String| ConfigError::Key {
-            path: format!("line {line}"),
-            reason,
-        };
+        let refuse = |reason: String| ConfigError::Key { path: format!("line {line}"), reason };
         let (user, password) = text.split_once('=').unwrap_or_default();
         if user.is_empty() || password.is_empty() {
             return Err(refuse("expected user=password".into()));
@@ -35,9 +28,7 @@ pub fn read_passwords(reader: impl Read) -> Result<Vec<Login>, ConfigError> {
         );
     }
     if logins.is_empty() {
-        return Err(ConfigError::Unusable(
-            "it has no user=password line, so nobody could come in",
-        ));
+        return Err(ConfigError::Unusable("it has no user=password line, so nobody could come in"));
     }
     Ok(logins)
 }

@@ -68,11 +68,7 @@ fn sink(entry: &Entry<'_>, send_nulls: bool) -> Result<Builder<SinkSettings>, Co
         entry.note_unused(key, "it tunes rekuiper's engine");
     }
     entry.choice("format", &[("json", ())])?;
-    let key = if entry.get("url").is_some() {
-        "url"
-    } else {
-        "server"
-    };
+    let key = if entry.get("url").is_some() { "url" } else { "server" };
     let endpoint = entry
         .parsed(key, parse_endpoint)?
         .map_or("tcp://127.0.0.1:5563".into(), |at| at.to_string());
@@ -109,10 +105,7 @@ fn batching(
     let size = entry
         .number("batchSize")?
         .and_then(|n| NonZeroUsize::new(n.try_into().unwrap_or(usize::MAX)));
-    let linger = entry
-        .number("lingerInterval")?
-        .filter(|&ms| ms > 0)
-        .map(Duration::from_millis);
+    let linger = entry.number("lingerInterval")?.filter(|&ms| ms > 0).map(Duration::from_millis);
     if entry.flag("sendSingle")?.unwrap_or(true) {
         for key in ["batchSize", "lingerInterval"] {
             entry.note_unused(
@@ -123,9 +116,7 @@ fn batching(
         return Ok(sink);
     }
     Ok(match linger {
-        Some(linger) => sink
-            .batch(size.unwrap_or(NonZeroUsize::MAX))
-            .batch_linger(linger),
+        Some(linger) => sink.batch(size.unwrap_or(NonZeroUsize::MAX)).batch_linger(linger),
         None => sink.batch(size.unwrap_or(NonZeroUsize::MIN)),
     })
 }

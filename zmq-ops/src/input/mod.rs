@@ -122,13 +122,7 @@ impl<R: Read> Records<R> {
     }
 
     fn new(reader: R, splitter: Splitter) -> Self {
-        Self {
-            reader: decode(reader),
-            buffer: Vec::new(),
-            unread: 0..0,
-            ended: false,
-            splitter,
-        }
+        Self { reader: decode(reader), buffer: Vec::new(), unread: 0..0, ended: false, splitter }
     }
 
     /// Prepares for looking up the records' fields.
@@ -174,10 +168,7 @@ impl<R: Read> Records<R> {
 
 /// Turns UTF-16 with a byte-order mark into UTF-8 and drops any mark. Other bytes pass unchanged.
 pub(crate) fn decode<R: Read>(reader: R) -> DecodeReaderBytes<R, Vec<u8>> {
-    DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(reader)
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
 }
 
 #[derive(Debug, Default)]
@@ -200,10 +191,7 @@ impl Lines {
             let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
             let line = self.ended + 1;
             if !self.refused && bytes.len() > MAX_RECORD {
-                each(Item::Bad {
-                    line,
-                    fault: Fault::TooLong,
-                });
+                each(Item::Bad { line, fault: Fault::TooLong });
                 self.refused = true;
             }
             if newline.is_none() && !last {
@@ -211,16 +199,9 @@ impl Lines {
                 return input.len() - self.searched;
             }
             if !self.refused {
-                each(Item::Record(Record {
-                    line,
-                    content: Content::Bytes(bytes),
-                }));
+                each(Item::Record(Record { line, content: Content::Bytes(bytes) }));
             }
-            *self = Self {
-                ended: line,
-                searched: 0,
-                refused: false,
-            };
+            *self = Self { ended: line, searched: 0, refused: false };
             start += newline.map_or(rest.len(), |at| at + 1);
         }
         start

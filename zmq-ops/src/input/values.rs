@@ -61,10 +61,7 @@ impl Values {
         }
         if last {
             self.end_skip(each);
-            if !matches!(
-                std::mem::take(&mut self.place),
-                Place::Outside | Place::Unsure
-            ) {
+            if !matches!(std::mem::take(&mut self.place), Place::Outside | Place::Unsure) {
                 each(self.bad(JsonError::Expected("`]` before the end of the input").into()));
             }
         }
@@ -110,13 +107,10 @@ impl Values {
 
     #[inline]
     fn value(&mut self, rest: &[u8], last: bool, each: &mut impl FnMut(Item<'_>)) -> Option<usize> {
-        let scanned = self
-            .scanner
-            .advance(rest, last)
-            .and_then(|end| match rest[0] {
-                b'{' | b'[' => Ok(end),
-                _ => self.stands_alone(&rest[end..], last).map(|()| end),
-            });
+        let scanned = self.scanner.advance(rest, last).and_then(|end| match rest[0] {
+            b'{' | b'[' => Ok(end),
+            _ => self.stands_alone(&rest[end..], last).map(|()| end),
+        });
         let end = match scanned {
             Ok(end) if end <= MAX_RECORD => end,
             Err(JsonError::Cut) if rest.len() <= MAX_RECORD && !last => return None,
@@ -129,10 +123,7 @@ impl Values {
             Ok(json) => json,
             Err(error) => return self.refuse(error.into(), each),
         };
-        each(Item::Record(Record {
-            line: self.position.line(),
-            content: Content::Json(json),
-        }));
+        each(Item::Record(Record { line: self.position.line(), content: Content::Json(json) }));
         if json.text.len() < end {
             self.position.pass_lines_in(&rest[..end]);
         }
@@ -147,11 +138,7 @@ impl Values {
     /// Keeps the `404` of a stray `404 not found` from being taken for an event.
     fn stands_alone(&self, after: &[u8], last: bool) -> Result<(), JsonError> {
         const LOOKAHEAD: usize = 256;
-        match after
-            .iter()
-            .take(LOOKAHEAD)
-            .find(|byte| !matches!(byte, b' ' | b'\t'))
-        {
+        match after.iter().take(LOOKAHEAD).find(|byte| !matches!(byte, b' ' | b'\t')) {
             None if after.len() < LOOKAHEAD && !last => Err(JsonError::Cut),
             None | Some(b'\n' | b'\r') => Ok(()),
             Some(b',' | b']') if self.place != Place::Outside => Ok(()),
@@ -160,10 +147,7 @@ impl Values {
     }
 
     fn bad(&self, fault: Fault) -> Item<'static> {
-        Item::Bad {
-            line: self.position.line(),
-            fault,
-        }
+        Item::Bad { line: self.position.line(), fault }
     }
 
     /// Reports the record that starts here, and begins to look for the next from its first byte.
@@ -187,10 +171,7 @@ impl Values {
         if let Phase::Skipping(skip) = std::mem::take(&mut self.phase)
             && skip.last_line > skip.first_line
         {
-            each(Item::Skipped {
-                first: skip.first_line + 1,
-                last: skip.last_line,
-            });
+            each(Item::Skipped { first: skip.first_line + 1, last: skip.last_line });
         }
     }
 }

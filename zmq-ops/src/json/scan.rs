@@ -163,14 +163,7 @@ impl Scanner {
                         }
                         closer = open + 2;
                         self.closers.push(closer);
-                        (
-                            at + 1,
-                            if open == b'{' {
-                                Step::FirstKey
-                            } else {
-                                Step::FirstElement
-                            },
-                        )
+                        (at + 1, if open == b'{' { Step::FirstKey } else { Step::FirstElement })
                     }
                     b't' => (attempt!(word(input, at, b"true")), Step::AfterValue),
                     b'f' => (attempt!(word(input, at, b"false")), Step::AfterValue),
@@ -193,13 +186,7 @@ impl Scanner {
                     break Ok(at);
                 }
                 match token!() {
-                    b',' => {
-                        step = if closer == b'}' {
-                            Step::Key
-                        } else {
-                            Step::Value
-                        }
-                    }
+                    b',' => step = if closer == b'}' { Step::Key } else { Step::Value },
                     byte if byte == closer => {
                         self.closers.pop();
                         closer = self.closers.last().copied().unwrap_or(0);
@@ -223,10 +210,7 @@ impl Scanner {
             bytes = &self.compact;
         }
         let text = simdutf8::basic::from_utf8(bytes).map_err(|_| JsonError::Utf8)?;
-        Ok(Json {
-            text,
-            keys: if self.escaped_key { &[] } else { &self.keys },
-        })
+        Ok(Json { text, keys: if self.escaped_key { &[] } else { &self.keys } })
     }
 
     #[inline(never)]
@@ -289,11 +273,7 @@ fn escape_len(after_backslash: &[u8]) -> Result<usize, JsonError> {
     match after_backslash {
         [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Ok(2),
         [b'u', digits @ ..] if digits.iter().take(4).all(u8::is_ascii_hexdigit) => {
-            if digits.len() < 4 {
-                Err(JsonError::Cut)
-            } else {
-                Ok(6)
-            }
+            if digits.len() < 4 { Err(JsonError::Cut) } else { Ok(6) }
         }
         [] => Err(JsonError::Cut),
         _ => Err(JsonError::Escape),

@@ -19,12 +19,7 @@ pub(super) struct Specials<'a> {
 impl<'a> Specials<'a> {
     #[inline(always)]
     pub(super) fn new(bytes: &'a [u8]) -> Self {
-        Self {
-            bytes,
-            block: 0,
-            matches: 0,
-            known: 0,
-        }
+        Self { bytes, block: 0, matches: 0, known: 0 }
     }
 
     /// The index of the first match from `at` on, or the text's length. `at` never goes back.
@@ -79,9 +74,7 @@ fn matches_in(block: &[u8; BLOCK]) -> u64 {
 #[inline]
 pub(super) fn is_plain(text: &str) -> bool {
     match text.len() {
-        ..=16 => !text
-            .bytes()
-            .any(|byte| byte < b' ' || byte == b'"' || byte == b'\\'),
+        ..=16 => !text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\'),
         len => Specials::new(text.as_bytes()).next(0) == len,
     }
 }

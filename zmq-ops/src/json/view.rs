@@ -42,20 +42,13 @@ impl<'a> Json<'a> {
     /// An object's member. Of a repeated key the last counts, as in Go and JavaScript.
     pub(crate) fn get(self, name: &str) -> Option<Self> {
         if self.keys.is_empty() {
-            return self
-                .members()
-                .filter(|(key, _)| key_is(key, name))
-                .last()
-                .map(|(_, v)| v);
+            return self.members().filter(|(key, _)| key_is(key, name)).last().map(|(_, v)| v);
         }
         let bytes = self.text.as_bytes();
         let index = self.keys.iter().rposition(|key| {
             key.len() == name.len() && bytes[key.clone()].iter().eq(name.as_bytes())
         })?;
-        let end = self
-            .keys
-            .get(index + 1)
-            .map_or(self.text.len() - 1, |next| next.start - 2);
+        let end = self.keys.get(index + 1).map_or(self.text.len() - 1, |next| next.start - 2);
         Some(Self::trusted(&self.text[self.keys[index].end + 2..end]))
     }
 

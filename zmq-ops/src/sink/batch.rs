@@ -69,12 +69,7 @@ impl Batches {
         self.opened += 1;
         self.bytes += overhead(heads);
         let array = std::mem::take(&mut self.spare);
-        let batch = Batch {
-            heads: heads.clone(),
-            events: 0,
-            array,
-            serial: self.opened,
-        };
+        let batch = Batch { heads: heads.clone(), events: 0, array, serial: self.opened };
         self.open.entry(heads.live.clone()).or_insert(batch)
     }
 

@@ -15,9 +15,7 @@ pub(super) fn frames<'a>(
     let mut ranges = SmallVec::<[Range<usize>; 2]>::new();
     buffer.clear();
     if let Some(topic) = record.get("topic") {
-        let text = topic
-            .as_str()
-            .ok_or_else(|| Error::rejected("\"topic\" is not a string"))?;
+        let text = topic.as_str().ok_or_else(|| Error::rejected("\"topic\" is not a string"))?;
         buffer.extend_from_slice(text.as_bytes());
         ranges.push(0..buffer.len());
     } else if let Some(topic) = record.get("topic_base64") {
@@ -42,10 +40,7 @@ pub(super) fn frames<'a>(
 
 fn decode(key: &str, value: Json<'_>, buffer: &mut Vec<u8>) -> Result<Range<usize>, Error> {
     let start = buffer.len();
-    match value
-        .as_str()
-        .map(|text| base64_simd::STANDARD.decode_append(&*text, &mut *buffer))
-    {
+    match value.as_str().map(|text| base64_simd::STANDARD.decode_append(&*text, &mut *buffer)) {
         Some(Ok(())) => Ok(start..buffer.len()),
         _ => Err(Error::rejected(format!("{key:?} is not base64"))),
     }

@@ -38,23 +38,12 @@ pub(super) struct Addresser {
 impl Addresser {
     pub(super) fn new(live: Option<Template>, resend: Option<Template>) -> Self {
         let constant = |template: &Option<Template>| {
-            template
-                .as_ref()
-                .and_then(Template::constant)
-                .unwrap_or_default()
-                .into()
+            template.as_ref().and_then(Template::constant).unwrap_or_default().into()
         };
-        let heads = Heads {
-            live: constant(&live),
-            resend: constant(&resend),
-        };
+        let heads = Heads { live: constant(&live), resend: constant(&resend) };
         let [live, resend] =
             [live, resend].map(|template| template.filter(|t| t.constant().is_none()));
-        Self {
-            heads,
-            live,
-            resend,
-        }
+        Self { heads, live, resend }
     }
 
     pub(super) fn needs_fields(&self) -> bool {
@@ -63,10 +52,9 @@ impl Addresser {
 
     #[inline]
     pub(super) fn address(&mut self, event: Json<'_>) -> Result<(), Error> {
-        for (template, head) in [
-            (&self.live, &mut self.heads.live),
-            (&self.resend, &mut self.heads.resend),
-        ] {
+        for (template, head) in
+            [(&self.live, &mut self.heads.live), (&self.resend, &mut self.heads.resend)]
+        {
             if let Some(template) = template {
                 head.clear();
                 template.write(event, head).map_err(Error::rejected)?;
@@ -98,9 +86,9 @@ impl Encoder {
         }
         self.start_frame(heads);
         match &self.data_template {
-            Some(template) => template
-                .write_data(event, &mut self.buffer)
-                .map_err(Error::rejected)?,
+            Some(template) => {
+                template.write_data(event, &mut self.buffer).map_err(Error::rejected)?
+            }
             None => write::indented(&mut self.buffer, event, MAX_RECORD),
         }
         if self.buffer.len() > MAX_RECORD {

@@ -67,14 +67,7 @@ impl Sink {
             let shared = shared.clone();
             spawn("zmq-ops-timer", move || shared.run_timer())?;
         }
-        Ok(Self {
-            shared,
-            endpoints,
-            encoding,
-            stop,
-            progress,
-            serialized: Vec::new(),
-        })
+        Ok(Self { shared, endpoints, encoding, stop, progress, serialized: Vec::new() })
     }
 
     /// The endpoints, with the real port where any was asked for.
@@ -126,11 +119,7 @@ impl Sink {
         let mut locked = self.shared.lock();
         let pipeline = locked.pipeline()?;
         pipeline.send_batches()?;
-        if pipeline.outlet.flush()? {
-            Ok(())
-        } else {
-            Err(Error::Stopped)
-        }
+        if pipeline.outlet.flush()? { Ok(()) } else { Err(Error::Stopped) }
     }
 
     /// Waits until the peers have taken everything, and reports what became of the events.

@@ -80,8 +80,7 @@ impl Outlet {
     /// Waits for the first subscribers, if that is still to do.
     #[inline]
     pub(super) fn start(&mut self) -> Result<(), Error> {
-        self.awaited
-            .map_or(Ok(()), |audience| self.wait_for(audience))
+        self.awaited.map_or(Ok(()), |audience| self.wait_for(audience))
     }
 
     #[cold]
@@ -95,11 +94,9 @@ impl Outlet {
             Sockets::Queued(socket) => socket.wait_for_peers(size, timeout),
         }
         .map_err(|error| match error {
-            SocketError::TimedOut => Error::NoSubscribers {
-                found: self.listeners(),
-                wanted: size,
-                waited: timeout,
-            },
+            SocketError::TimedOut => {
+                Error::NoSubscribers { found: self.listeners(), wanted: size, waited: timeout }
+            }
             SocketError::Interrupted => Error::Stopped,
             other => other.into(),
         })?;
@@ -110,11 +107,7 @@ impl Outlet {
     /// Sends `payload` under `topic`, or alone if that is empty.
     #[inline]
     pub(super) fn send_under(&mut self, topic: &[u8], payload: &[u8]) -> Result<(), Error> {
-        if topic.is_empty() {
-            self.send(&[payload])
-        } else {
-            self.send(&[topic, payload])
-        }
+        if topic.is_empty() { self.send(&[payload]) } else { self.send(&[topic, payload]) }
     }
 
     #[inline]
@@ -173,9 +166,7 @@ impl Outlet {
         match &mut self.backlog {
             Some(backlog) if alone && !backlog.is_full() => backlog.push(topic, payload),
             Some(backlog) if alone && backlog.when_full == WhenFull::Drop => self.dropped += 1,
-            _ if alone => self
-                .resend()
-                .and_then(|()| self.send_under(topic, payload))?,
+            _ if alone => self.resend().and_then(|()| self.send_under(topic, payload))?,
             _ => self.resend()?,
         }
         Ok(alone)
@@ -197,8 +188,7 @@ impl Outlet {
     /// Sends the backlog, waiting for a subscriber if need be.
     fn resend(&mut self) -> Result<(), Error> {
         let held = self.backlog.as_mut().map(Backlog::take).unwrap_or_default();
-        held.iter()
-            .try_for_each(|(topic, payload)| self.send_under(topic, payload))
+        held.iter().try_for_each(|(topic, payload)| self.send_under(topic, payload))
     }
 
     /// Waits until everything is written, and returns whether it was.
@@ -216,9 +206,6 @@ impl Outlet {
         let mut totals =
             Totals::of_closed(either!(self.sockets, socket => socket.close_timeout(time)))?;
         totals.dropped += self.dropped;
-        Ok(Totals {
-            events: 0,
-            ..totals
-        })
+        Ok(Totals { events: 0, ..totals })
     }
 }

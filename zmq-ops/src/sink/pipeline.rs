@@ -39,10 +39,7 @@ impl Pipeline {
             Content::Json(event) => self.event(event),
             Content::Bytes(bytes) => self.bytes(bytes),
         };
-        self.progress.add(
-            result.is_ok().into(),
-            matches!(result, Err(Error::Rejected(_))).into(),
-        );
+        self.progress.add(result.is_ok().into(), matches!(result, Err(Error::Rejected(_))).into());
         result
     }
 
@@ -66,29 +63,22 @@ impl Pipeline {
                 return result;
             }
         }
-        self.encoder
-            .send_bytes(&self.addresser.heads, bytes, &mut self.outlet)
+        self.encoder.send_bytes(&self.addresser.heads, bytes, &mut self.outlet)
     }
 
     #[inline]
     fn event(&mut self, event: Json<'_>) -> Result<(), Error> {
         if self.encoder.encoding == Encoding::Blob {
-            return self
-                .outlet
-                .send(&blob::frames(event, &mut self.encoder.buffer)?);
+            return self.outlet.send(&blob::frames(event, &mut self.encoder.buffer)?);
         }
-        let data = self
-            .select
-            .as_ref()
-            .map_or(event, |select| select.apply(event, &mut self.selected));
+        let data =
+            self.select.as_ref().map_or(event, |select| select.apply(event, &mut self.selected));
         if self.omit_empty && matches!(data.text, "{}" | "[]" | "null") {
             return Ok(());
         }
         self.addresser.address(event)?;
         let Some(batches) = &mut self.batches else {
-            return self
-                .encoder
-                .send(&self.addresser.heads, data, &mut self.outlet);
+            return self.encoder.send(&self.addresser.heads, data, &mut self.outlet);
         };
         match batches.add(&self.addresser.heads, data) {
             Some(full) => self.send_batch(full),
@@ -113,33 +103,18 @@ impl Pipeline {
     }
 
     pub(super) fn send_batches(&mut self) -> Result<(), Error> {
-        let open = self
-            .batches
-            .as_mut()
-            .map(Batches::take_all)
-            .unwrap_or_default();
-        open.into_iter()
-            .try_for_each(|batch| self.send_batch(batch))
+        let open = self.batches.as_mut().map(Batches::take_all).unwrap_or_default();
+        open.into_iter().try_for_each(|batch| self.send_batch(batch))
     }
 
     /// When [`Self::tick`] next has something to do.
     pub(super) fn due(&self) -> Option<Instant> {
-        self.batches
-            .as_ref()
-            .and_then(Batches::due)
-            .into_iter()
-            .chain(self.outlet.due())
-            .min()
+        self.batches.as_ref().and_then(Batches::due).into_iter().chain(self.outlet.due()).min()
     }
 
     /// Does what has come due.
     pub(super) fn tick(&mut self) -> Result<(), Error> {
-        if self
-            .batches
-            .as_ref()
-            .and_then(Batches::due)
-            .is_some_and(|due| due <= Instant::now())
-        {
+        if self.batches.as_ref().and_then(Batches::due).is_some_and(|due| due <= Instant::now()) {
             self.send_batches()?;
         }
         self.outlet.resend_if_subscribed()

@@ -28,10 +28,8 @@ pub fn send_to_all(sinks: &mut [Sink], reader: impl Read + Send + 'static) -> Re
             ));
         }
     };
-    let targets: Vec<_> = sinks
-        .iter()
-        .map(|sink| (sink.shared.clone(), sink.stop.clone()))
-        .collect();
+    let targets: Vec<_> =
+        sinks.iter().map(|sink| (sink.shared.clone(), sink.stop.clone())).collect();
 
     // A read cannot be interrupted, so it gets a thread that a stop can leave behind.
     let (done, outcome) = mpsc::channel();
@@ -45,12 +43,7 @@ pub fn send_to_all(sinks: &mut [Sink], reader: impl Read + Send + 'static) -> Re
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| pump(records, &targets)));
         _ = done.send(Some(pumped));
     })?;
-    match outcome
-        .recv()
-        .ok()
-        .flatten()
-        .or_else(|| outcome.recv_timeout(LAST_READ).ok().flatten())
-    {
+    match outcome.recv().ok().flatten().or_else(|| outcome.recv_timeout(LAST_READ).ok().flatten()) {
         None | Some(Ok(Err(Error::Stopped))) => Ok(()),
         Some(Ok(result)) => result,
         Some(Err(panic)) => std::panic::resume_unwind(panic),
@@ -70,10 +63,8 @@ fn pump(mut records: Records<impl Read>, targets: &[(Arc<Shared>, Stop)]) -> Res
         && records.fill().map_err(Error::Read)?
     {
         let mut locked: Vec<_> = targets.iter().map(|(shared, _)| shared.lock()).collect();
-        let mut pipelines = locked
-            .iter_mut()
-            .map(Locked::pipeline)
-            .collect::<Result<Vec<_>, _>>()?;
+        let mut pipelines =
+            locked.iter_mut().map(Locked::pipeline).collect::<Result<Vec<_>, _>>()?;
         let mut result = Ok(());
         records.drain(|item| {
             if result.is_ok() {

@@ -23,12 +23,7 @@ pub(super) struct Backlog {
 
 impl Backlog {
     pub(super) fn new(when_full: WhenFull) -> Self {
-        Self {
-            when_full,
-            held: VecDeque::new(),
-            bytes: 0,
-            next_look: None,
-        }
+        Self { when_full, held: VecDeque::new(), bytes: 0, next_look: None }
     }
 
     pub(super) fn is_full(&self) -> bool {

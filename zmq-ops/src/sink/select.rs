@@ -27,11 +27,7 @@ impl Select {
             self.copy(data, &self.excluded, out);
         } else {
             out.push(b'{');
-            for name in self
-                .fields
-                .iter()
-                .filter(|name| !self.excluded.contains(name))
-            {
+            for name in self.fields.iter().filter(|name| !self.excluded.contains(name)) {
                 write::string(out, name);
                 out.push(b':');
                 self.copy(data.get(name).unwrap_or(null), &[], out);

@@ -126,10 +126,7 @@ impl Builder<SinkSettings> {
     pub fn open(self) -> Result<Sink, Error> {
         let Self { mut link, settings } = self;
         settings.check().map_err(Error::Options)?;
-        link.options = link
-            .options
-            .when_full(settings.when_full)
-            .linger(Duration::MAX);
+        link.options = link.options.when_full(settings.when_full).linger(Duration::MAX);
         if settings.mode == SinkMode::Pub && !settings.unmonitored {
             link.options = link.options.hold_for_subscribers(SETTLE);
         }
@@ -142,10 +139,7 @@ impl Builder<SinkSettings> {
             size: settings.subscribers.map_or(1, NonZeroUsize::get),
             timeout: settings.timeout.unwrap_or(Duration::MAX),
         });
-        let backlog = settings
-            .resend_topic
-            .as_ref()
-            .map(|_| Backlog::new(settings.when_full));
+        let backlog = settings.resend_topic.as_ref().map(|_| Backlog::new(settings.when_full));
         let needs_timer = backlog.is_some() || settings.batch.is_some_and(|size| size.get() > 1);
         let pipeline = Pipeline {
             encoder: Encoder {
@@ -171,11 +165,8 @@ impl Builder<SinkSettings> {
 
 impl SinkSettings {
     fn check(&self) -> Result<(), &'static str> {
-        let (prefix, topic, resend) = (
-            self.prefix.is_some(),
-            self.topic.is_some(),
-            self.resend_topic.is_some(),
-        );
+        let (prefix, topic, resend) =
+            (self.prefix.is_some(), self.topic.is_some(), self.resend_topic.is_some());
         let conflicts = [
             (
                 prefix && (topic || resend),

@@ -32,20 +32,13 @@ pub(super) struct Locked<'a> {
 impl Shared {
     pub(super) fn new(pipeline: Pipeline) -> Self {
         Self {
-            state: Mutex::new(State {
-                pipeline: Some(pipeline),
-                alarm: None,
-                failure: None,
-            }),
+            state: Mutex::new(State { pipeline: Some(pipeline), alarm: None, failure: None }),
             changed: Condvar::new(),
         }
     }
 
     pub(super) fn lock(&self) -> Locked<'_> {
-        Locked {
-            state: lock(&self.state),
-            changed: &self.changed,
-        }
+        Locked { state: lock(&self.state), changed: &self.changed }
     }
 
     /// Takes the pipeline for good, which ends the timer.
@@ -61,20 +54,11 @@ impl Shared {
             let failure = pipeline.tick().err();
             state.alarm = pipeline.due();
             state.failure = state.failure.take().or(failure);
-            state = match state
-                .alarm
-                .map(|at| at.saturating_duration_since(Instant::now()))
-            {
+            state = match state.alarm.map(|at| at.saturating_duration_since(Instant::now())) {
                 Some(time) => {
-                    self.changed
-                        .wait_timeout(state, time)
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .0
+                    self.changed.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0
                 }
-                None => self
-                    .changed
-                    .wait(state)
-                    .unwrap_or_else(PoisonError::into_inner),
+                None => self.changed.wait(state).unwrap_or_else(PoisonError::into_inner),
             };
         }
     }

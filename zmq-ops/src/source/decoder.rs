@@ -70,11 +70,7 @@ impl Decoder {
     pub(super) fn decode(&mut self, message: MessageRef<'_>) -> bool {
         let mut frames = message.iter();
         let first = frames.next().unwrap_or_default();
-        let second = if self.mode == SourceMode::Sub {
-            frames.next()
-        } else {
-            None
-        };
+        let second = if self.mode == SourceMode::Sub { frames.next() } else { None };
         let (topic, payload) = match second {
             Some(payload) => (first, payload),
             None if self.keep_prefix => (self.filter.split(first).0, first),

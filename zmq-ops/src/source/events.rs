@@ -90,9 +90,7 @@ impl Events {
         // A `RawValue` may bring line ends with it.
         let text = serde_json::to_vec(event).map_err(Error::rejected)?;
         self.with_scanner(|scanner, events| {
-            scanner
-                .whole(&text)
-                .map(|json| events.add(json.text.as_bytes()))
+            scanner.whole(&text).map(|json| events.add(json.text.as_bytes()))
         })
         .map_err(Error::rejected)
     }
@@ -154,10 +152,7 @@ impl Events {
             self.lines.extend_from_slice(&self.tail);
         }
         self.lines.push(b'\n');
-        self.marks.push(Mark {
-            end: self.lines.len(),
-            is_error,
-        });
+        self.marks.push(Mark { end: self.lines.len(), is_error });
     }
 
     #[inline]
@@ -174,11 +169,7 @@ impl Events {
 
     pub(super) fn get(&self, index: usize) -> Event<'_> {
         let Mark { end, is_error } = self.marks[index];
-        Event {
-            bytes: &self.lines[self.start_of(index)..end - 1],
-            topic: &[],
-            is_error,
-        }
+        Event { bytes: &self.lines[self.start_of(index)..end - 1], topic: &[], is_error }
     }
 
     /// The events from `index` on, one a line.
@@ -192,8 +183,6 @@ impl Events {
     }
 
     fn start_of(&self, index: usize) -> usize {
-        index
-            .checked_sub(1)
-            .map_or(0, |before| self.marks[before].end)
+        index.checked_sub(1).map_or(0, |before| self.marks[before].end)
     }
 }

@@ -16,19 +16,10 @@ impl Filter {
     pub(super) fn new(mut prefixes: Vec<Vec<u8>>, channels: &[String]) -> (Self, Vec<Vec<u8>>) {
         if !channels.is_empty() {
             let literal_start = |pattern: &String| {
-                pattern
-                    .bytes()
-                    .take_while(|byte| !matches!(byte, b'*' | b'?'))
-                    .collect()
+                pattern.bytes().take_while(|byte| !matches!(byte, b'*' | b'?')).collect()
             };
-            let patterns = channels
-                .iter()
-                .map(|pattern| WildMatch::new(pattern))
-                .collect();
-            return (
-                Self::Channels(patterns),
-                channels.iter().map(literal_start).collect(),
-            );
+            let patterns = channels.iter().map(|pattern| WildMatch::new(pattern)).collect();
+            return (Self::Channels(patterns), channels.iter().map(literal_start).collect());
         }
         if prefixes.len() < 2 {
             let only = prefixes.pop().unwrap_or_default();

@@ -149,9 +149,7 @@ impl Source {
         before_waiting: &mut impl FnMut(&mut Self) -> Result<(), Error>,
     ) -> Result<bool, Error> {
         if self.decoder.events.failure.is_some() {
-            return Err(Error::rejected(
-                self.decoder.events.failure.take().unwrap_or_default(),
-            ));
+            return Err(Error::rejected(self.decoder.events.failure.take().unwrap_or_default()));
         }
         let (mut lull, mut wait) = (None, None);
         loop {
@@ -208,10 +206,8 @@ impl Source {
         let (message, peer) = either!(&mut self.sockets, socket => {
             (match wait { None => socket.try_recv(), Some(wait) => socket.recv_timeout(wait) }?, socket.last_peer())
         });
-        let through = self
-            .endpoints
-            .iter()
-            .position(|ours| peer.is_some_and(|peer| peer.endpoint() == ours));
+        let through =
+            self.endpoints.iter().position(|ours| peer.is_some_and(|peer| peer.endpoint() == ours));
         self.envelopes[through.unwrap_or(0)].clone_into(&mut self.decoder.events.head);
         Ok(self.decoder.decode(message.as_ref()))
     }
@@ -225,8 +221,7 @@ impl Source {
             events.truncate(before + granted);
             self.cut_short += 1;
         }
-        self.progress
-            .add(granted as u64, std::mem::take(&mut events.rejected));
+        self.progress.add(granted as u64, std::mem::take(&mut events.rejected));
     }
 }
 
@@ -246,14 +241,10 @@ pub fn write_from_all(sources: &mut [Source], out: impl Write + Send) -> Result<
         source.write_lines(&out).inspect_err(|_| quota.ended.stop())
     };
     thread::scope(|scope| {
-        let threads: Vec<_> = sources
-            .iter_mut()
-            .map(|source| scope.spawn(|| run(source)))
-            .collect();
+        let threads: Vec<_> =
+            sources.iter_mut().map(|source| scope.spawn(|| run(source))).collect();
         threads.into_iter().try_for_each(|thread| {
-            thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     })
 }

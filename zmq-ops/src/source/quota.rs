@@ -22,12 +22,7 @@ impl Quota {
         if count == Some(0) {
             ended.stop();
         }
-        Self {
-            events_left: count.map(AtomicU64::new),
-            timeout,
-            messages: AtomicU64::new(0),
-            ended,
-        }
+        Self { events_left: count.map(AtomicU64::new), timeout, messages: AtomicU64::new(0), ended }
     }
 
     /// Notes a message, and returns how many of its events may be given out.
@@ -54,18 +49,12 @@ impl Quota {
         };
         let messages = self.messages.load(Relaxed);
         lull.take_if(|(_, seen)| *seen != messages);
-        let left = timeout.saturating_sub(
-            lull.get_or_insert_with(|| (Instant::now(), messages))
-                .0
-                .elapsed(),
-        );
+        let left = timeout
+            .saturating_sub(lull.get_or_insert_with(|| (Instant::now(), messages)).0.elapsed());
         if left.is_zero() {
             self.ended.stop();
             if let Some(missing @ 1..) = self.events_left.as_ref().map(|left| left.load(Relaxed)) {
-                return Err(Error::TooFewEvents {
-                    missing,
-                    waited: timeout,
-                });
+                return Err(Error::TooFewEvents { missing, waited: timeout });
             }
         }
         Ok(left)

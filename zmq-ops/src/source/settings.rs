@@ -107,9 +107,7 @@ impl Builder<SourceSettings> {
             SourceMode::Pull => Sockets::Queued(link.socket()?),
             SourceMode::Sub => {
                 let mut socket = link.socket::<Sub>()?;
-                subscriptions
-                    .iter()
-                    .try_for_each(|prefix| socket.subscribe(prefix))?;
+                subscriptions.iter().try_for_each(|prefix| socket.subscribe(prefix))?;
                 Sockets::Topical(socket)
             }
         };

@@ -71,10 +71,7 @@ impl<'a> Header<'a> {
             return Self::bsd(None, line);
         };
         let (digits, rest) = split_while(rest, |byte| byte.is_ascii_digit());
-        let priority = digits
-            .parse()
-            .ok()
-            .filter(|&n| n <= 191 && digits.len() <= 3)?;
+        let priority = digits.parse().ok().filter(|&n| n <= 191 && digits.len() <= 3)?;
         let rest = rest.strip_prefix('>')?;
         match rest.strip_prefix("1 ") {
             Some(rest) => Self::modern(priority, rest),
@@ -103,11 +100,7 @@ impl<'a> Header<'a> {
                 data.first()?;
             }
         }
-        let text = if rest.is_empty() {
-            None
-        } else {
-            Some(rest.strip_prefix(' ')?)
-        };
+        let text = if rest.is_empty() { None } else { Some(rest.strip_prefix(' ')?) };
         let text = text.map(|text| text.strip_prefix('\u{feff}').unwrap_or(text));
         let modern = Some(Modern { message_id, data });
         Some(Self {
@@ -126,9 +119,7 @@ impl<'a> Header<'a> {
         if priority.is_none() && timestamp.is_none() {
             return None;
         }
-        let rest = line[timestamp.map_or(0, str::len)..]
-            .trim_start_matches(':')
-            .trim_ascii_start();
+        let rest = line[timestamp.map_or(0, str::len)..].trim_start_matches(':').trim_ascii_start();
         let (hostname, tagged, rest) = match (tag(rest), word(rest)) {
             (None, (host, after)) => match tag(after) {
                 None if timestamp.is_none() => (None, None, rest),
@@ -189,9 +180,8 @@ fn has_shape(text: &str, shape: &[u8]) -> bool {
 
 /// The length of `Mar  7 09:15:02`, with or without a year and a fraction, or of an ISO time.
 fn timestamp_len(line: &str) -> Option<usize> {
-    const MONTHS: [&str; 12] = [
-        "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec",
-    ];
+    const MONTHS: [&str; 12] =
+        ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
     if has_shape(line, ISO_TIME) {
         return Some(word(line).0.trim_end_matches(':').len());
     }
@@ -221,11 +211,7 @@ fn tag(text: &str) -> Option<(&str, &str, &str)> {
         }
         // `fe80::1` is a host.
         None if word(text).0[name.len()..].matches(':').nth(1).is_some() => return None,
-        None => (
-            "",
-            rest.strip_prefix(':')
-                .filter(|rest| !rest.starts_with("//"))?,
-        ),
+        None => ("", rest.strip_prefix(':').filter(|rest| !rest.starts_with("//"))?),
     };
     (!name.is_empty()).then(|| (name, process, rest.strip_prefix(' ').unwrap_or(rest)))
 }
@@ -237,11 +223,7 @@ fn element<'a>(text: &'a str, data: &mut SmallVec<[Datum<'a>; 6]>) -> Option<&'a
         (!split.0.is_empty()).then_some(split)
     };
     let (id, mut rest) = name(text)?;
-    data.push(Datum {
-        id,
-        name: "",
-        value: "",
-    });
+    data.push(Datum { id, name: "", value: "" });
     loop {
         rest = rest.trim_ascii_start();
         if let Some(after) = rest.strip_prefix(']') {
@@ -280,25 +262,19 @@ fn structured_data(out: &mut Vec<u8>, data: &mut [Datum<'_>]) {
     };
     let value = |out: &mut Vec<u8>, datum: &Datum<'_>| write::string(out, &unescape(datum.value));
     gather(data, |datum| datum.id);
-    list(
-        out,
-        b"{}",
-        data.chunk_by_mut(|a, b| a.id == b.id),
-        |out, element| {
-            key(out, element[0].id);
-            gather(element, |datum| datum.name);
-            let parameters = element
-                .chunk_by(|a, b| a.name == b.name)
-                .filter(|same| !same[0].name.is_empty());
-            list(out, b"{}", parameters, |out, same| {
-                key(out, same[0].name);
-                match same {
-                    [only] => value(out, only),
-                    _ => list(out, b"[]", same.iter(), value),
-                }
-            });
-        },
-    );
+    list(out, b"{}", data.chunk_by_mut(|a, b| a.id == b.id), |out, element| {
+        key(out, element[0].id);
+        gather(element, |datum| datum.name);
+        let parameters =
+            element.chunk_by(|a, b| a.name == b.name).filter(|same| !same[0].name.is_empty());
+        list(out, b"{}", parameters, |out, same| {
+            key(out, same[0].name);
+            match same {
+                [only] => value(out, only),
+                _ => list(out, b"[]", same.iter(), value),
+            }
+        });
+    });
 }
 
 /// Moves entries with equal keys together, and otherwise keeps the order unless there are so many
@@ -308,10 +284,7 @@ fn gather<'a>(data: &mut [Datum<'a>], key: impl Fn(&Datum<'a>) -> &'a str) {
         return data.sort_by_key(key);
     }
     for at in 1..data.len() {
-        if let Some(same) = data[..at]
-            .iter()
-            .rposition(|earlier| key(earlier) == key(&data[at]))
-        {
+        if let Some(same) = data[..at].iter().rposition(|earlier| key(earlier) == key(&data[at])) {
             data[same + 1..=at].rotate_right(1);
         }
     }
@@ -324,9 +297,7 @@ fn unescape(value: &str) -> Cow<'_, str> {
     }
     let mut chars = value.chars().peekable();
     let next = || match chars.next()? {
-        '\\' => chars
-            .next_if(|c| matches!(c, '"' | '\\' | ']'))
-            .or(Some('\\')),
+        '\\' => chars.next_if(|c| matches!(c, '"' | '\\' | ']')).or(Some('\\')),
         other => Some(other),
     };
     std::iter::from_fn(next).collect()
@@ -335,11 +306,7 @@ fn unescape(value: &str) -> Cow<'_, str> {
 /// `keep` must accept either every byte beyond ASCII or none.
 #[inline]
 fn split_while(text: &str, mut keep: impl FnMut(u8) -> bool) -> (&str, &str) {
-    text.split_at(
-        text.bytes()
-            .position(|byte| !keep(byte))
-            .unwrap_or(text.len()),
-    )
+    text.split_at(text.bytes().position(|byte| !keep(byte)).unwrap_or(text.len()))
 }
 
 /// What comes before the first space, and what comes after it.

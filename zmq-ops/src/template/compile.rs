@@ -107,29 +107,14 @@ pub(super) fn placeholders(source: &str) -> Vec<Node> {
 
 /// Compiles a Go template. Also returns how many variables it has.
 pub(super) fn go(source: &str) -> Result<(Vec<Node>, usize), TemplateError> {
-    let mut compiler = Compiler {
-        source,
-        scope: Vec::new(),
-        slots: 0,
-        in_range: false,
-    };
+    let mut compiler = Compiler { source, scope: Vec::new(), slots: 0, in_range: false };
     let parse = |text: &str| go::Parser::new(text, "{{", "}}").and_then(go::Parser::parse);
     let (tree, definitions) = parse(source).map_err(|error| match error {
-        gotmpl::TemplateError::Parse {
-            line, col, message, ..
+        gotmpl::TemplateError::Parse { line, col, message, .. }
+        | gotmpl::TemplateError::Lex { line, col, message, .. } => {
+            TemplateError { line, column: col, reason: message }
         }
-        | gotmpl::TemplateError::Lex {
-            line, col, message, ..
-        } => TemplateError {
-            line,
-            column: col,
-            reason: message,
-        },
-        other => TemplateError {
-            line: 1,
-            column: 1,
-            reason: other.to_string(),
-        },
+        other => TemplateError { line: 1, column: 1, reason: other.to_string() },
     })?;
     // The parser lets the end of the text close a block. Then an action added there is inside it.
     if !parse(&format!("{source}{{{{.}}}}"))
@@ -139,10 +124,7 @@ pub(super) fn go(source: &str) -> Result<(Vec<Node>, usize), TemplateError> {
             Some(go::Node::If(open) | go::Node::With(open) | go::Node::Range(open)) => open.pos,
             _ => go::Pos::new(source.len(), source.lines().count()),
         };
-        return compiler.refuse(
-            pos,
-            "each `if`, `with` and `range` needs exactly one `{{end}}`",
-        );
+        return compiler.refuse(pos, "each `if`, `with` and `range` needs exactly one `{{end}}`");
     }
     if let Some(definition) = definitions.first() {
         return compiler.refuse(definition.pos, NO_DEFINE);
@@ -165,11 +147,7 @@ impl Compiler<'_> {
     fn refuse<T>(&self, pos: go::Pos, reason: impl Into<String>) -> Compiled<T> {
         let before = self.source.get(..pos.offset).unwrap_or_default();
         let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        Err(TemplateError {
-            line: pos.line,
-            column,
-            reason: reason.into(),
-        })
+        Err(TemplateError { line: pos.line, column, reason: reason.into() })
     }
 
     fn list(&mut self, list: &go::ListNode) -> Compiled<Vec<Node>> {
@@ -212,17 +190,9 @@ impl Compiler<'_> {
         self.in_range |= is_range;
         let body = self.list(&branch.body)?;
         self.in_range = was_in_range;
-        let otherwise = branch
-            .else_body
-            .as_ref()
-            .map(|list| self.list(list))
-            .transpose()?;
+        let otherwise = branch.else_body.as_ref().map(|list| self.list(list)).transpose()?;
         self.scope.truncate(outer);
-        Ok(Block {
-            head,
-            body,
-            otherwise: otherwise.unwrap_or_default(),
-        })
+        Ok(Block { head, body, otherwise: otherwise.unwrap_or_default() })
     }
 
     fn head(&mut self, pipe: &go::PipeNode, most_variables: usize) -> Compiled<Head> {
@@ -250,10 +220,7 @@ impl Compiler<'_> {
 
     fn pipe(&self, pipe: &go::PipeNode) -> Compiled<Expr> {
         if pipe.commands.len() > MAX_CHAIN {
-            return self.refuse(
-                pipe.pos,
-                format!("more than {MAX_CHAIN} commands in a pipeline"),
-            );
+            return self.refuse(pipe.pos, format!("more than {MAX_CHAIN} commands in a pipeline"));
         }
         let mut piped = None;
         for command in &pipe.commands {
@@ -299,10 +266,7 @@ impl Compiler<'_> {
             go::Expr::Nil(_) => constant(Value::Null),
         };
         if fields.len() > MAX_CHAIN {
-            return self.refuse(
-                expr.pos(),
-                format!("more than {MAX_CHAIN} fields in a path"),
-            );
+            return self.refuse(expr.pos(), format!("more than {MAX_CHAIN} fields in a path"));
         }
         Ok(path(base, fields.iter().map(go::SmolStr::as_str)))
     }

@@ -32,103 +32,45 @@ pub(super) enum Kind {
 const MANY: usize = usize::MAX;
 
 const fn logic(name: &'static str, least: usize, most: usize, body: Body) -> Function {
-    Function {
-        name,
-        least,
-        most,
-        kind: Kind::Logic(body),
-    }
+    Function { name, least, most, kind: Kind::Logic(body) }
 }
 
 const fn data(name: &'static str, least: usize, most: usize, body: Body) -> Function {
-    Function {
-        name,
-        least,
-        most,
-        kind: Kind::Data(body),
-    }
+    Function { name, least, most, kind: Kind::Data(body) }
 }
 
 const FUNCTIONS: &[Function] = &[
-    Function {
-        name: "and",
-        least: 1,
-        most: MANY,
-        kind: Kind::StopAt(false),
-    },
-    Function {
-        name: "or",
-        least: 1,
-        most: MANY,
-        kind: Kind::StopAt(true),
-    },
+    Function { name: "and", least: 1, most: MANY, kind: Kind::StopAt(false) },
+    Function { name: "or", least: 1, most: MANY, kind: Kind::StopAt(true) },
     logic("not", 1, 1, |a| Ok(Value::Bool(!a[0].is_true()))),
-    logic("eq", 2, MANY, |a| {
-        Ok(Value::Bool(a[1..].iter().any(|b| a[0].equals(b))))
-    }),
+    logic("eq", 2, MANY, |a| Ok(Value::Bool(a[1..].iter().any(|b| a[0].equals(b))))),
     logic("ne", 2, 2, |a| Ok(Value::Bool(!a[0].equals(&a[1])))),
     logic("lt", 2, 2, |a| ordered(a, Ordering::is_lt)),
     logic("le", 2, 2, |a| ordered(a, Ordering::is_le)),
     logic("gt", 2, 2, |a| ordered(a, Ordering::is_gt)),
     logic("ge", 2, 2, |a| ordered(a, Ordering::is_ge)),
-    logic("default", 2, 2, |a| {
-        Ok(a[usize::from(a[1].is_true())].clone())
-    }),
+    logic("default", 2, 2, |a| Ok(a[usize::from(a[1].is_true())].clone())),
     logic("print", 0, MANY, |a| Ok(Value::text(print(a)))),
-    logic("println", 0, MANY, |a| {
-        Ok(Value::text(words(a).collect::<Vec<_>>().join(" ") + "\n"))
-    }),
-    logic("printf", 1, MANY, |a| {
-        printf(a[0].printed(), &a[1..]).map(Value::text)
-    }),
-    Function {
-        name: "json",
-        least: 1,
-        most: 1,
-        kind: Kind::Json,
-    },
-    Function {
-        name: "toJson",
-        least: 1,
-        most: 1,
-        kind: Kind::Json,
-    },
-    data("index", 1, MANY, |a| {
-        a[1..].iter().try_fold(a[0].clone(), index)
-    }),
+    logic("println", 0, MANY, |a| Ok(Value::text(words(a).collect::<Vec<_>>().join(" ") + "\n"))),
+    logic("printf", 1, MANY, |a| printf(a[0].printed(), &a[1..]).map(Value::text)),
+    Function { name: "json", least: 1, most: 1, kind: Kind::Json },
+    Function { name: "toJson", least: 1, most: 1, kind: Kind::Json },
+    data("index", 1, MANY, |a| a[1..].iter().try_fold(a[0].clone(), index)),
     data("len", 1, 1, len),
     data("base64", 1, 1, base64),
     data("b64enc", 1, 1, base64),
     data("b64dec", 1, 1, from_base64),
-    data("upper", 1, 1, |a| {
-        Ok(Value::text(a[0].printed().to_uppercase()))
-    }),
-    data("lower", 1, 1, |a| {
-        Ok(Value::text(a[0].printed().to_lowercase()))
-    }),
-    data("trim", 1, 1, |a| {
-        Ok(Value::text(a[0].printed().trim().to_owned()))
-    }),
-    data("trimPrefix", 2, 2, |a| {
-        strip(a, |text, part| text.strip_prefix(part))
-    }),
-    data("trimSuffix", 2, 2, |a| {
-        strip(a, |text, part| text.strip_suffix(part))
-    }),
+    data("upper", 1, 1, |a| Ok(Value::text(a[0].printed().to_uppercase()))),
+    data("lower", 1, 1, |a| Ok(Value::text(a[0].printed().to_lowercase()))),
+    data("trim", 1, 1, |a| Ok(Value::text(a[0].printed().trim().to_owned()))),
+    data("trimPrefix", 2, 2, |a| strip(a, |text, part| text.strip_prefix(part))),
+    data("trimSuffix", 2, 2, |a| strip(a, |text, part| text.strip_suffix(part))),
     data("replace", 3, 3, replace),
     data("join", 2, 2, join),
-    data("add", 2, MANY, |a| {
-        arithmetic(a, i128::checked_add, |x, y| x + y)
-    }),
-    data("sub", 2, 2, |a| {
-        arithmetic(a, i128::checked_sub, |x, y| x - y)
-    }),
-    data("mul", 2, MANY, |a| {
-        arithmetic(a, i128::checked_mul, |x, y| x * y)
-    }),
-    data("div", 2, 2, |a| {
-        arithmetic(a, i128::checked_div, |x, y| x / y)
-    }),
+    data("add", 2, MANY, |a| arithmetic(a, i128::checked_add, |x, y| x + y)),
+    data("sub", 2, 2, |a| arithmetic(a, i128::checked_sub, |x, y| x - y)),
+    data("mul", 2, MANY, |a| arithmetic(a, i128::checked_mul, |x, y| x * y)),
+    data("div", 2, 2, |a| arithmetic(a, i128::checked_div, |x, y| x / y)),
 ];
 
 impl Function {
@@ -143,9 +85,7 @@ impl Function {
         let Self { least, most, .. } = function;
         if !(least..=most).contains(&arguments) {
             let more = if most == MANY { " or more" } else { "" };
-            return Err(format!(
-                "`{name}` takes {least}{more} argument(s), not {arguments}"
-            ));
+            return Err(format!("`{name}` takes {least}{more} argument(s), not {arguments}"));
         }
         Ok(function)
     }
@@ -154,10 +94,7 @@ impl Function {
 /// Refuses text of this length before it is built.
 pub(super) fn fits(length: usize) -> Result<(), String> {
     match length > MAX_RECORD {
-        true => Err(format!(
-            "the result is longer than {} MiB",
-            MAX_RECORD >> 20
-        )),
+        true => Err(format!("the result is longer than {} MiB", MAX_RECORD >> 20)),
         false => Ok(()),
     }
 }
@@ -165,33 +102,19 @@ pub(super) fn fits(length: usize) -> Result<(), String> {
 fn ordered<'a>(args: &[Value<'a>], wanted: fn(Ordering) -> bool) -> Outcome<'a> {
     match args[0].compare(&args[1]) {
         Some(order) => Ok(Value::Bool(wanted(order))),
-        None => Err(format!(
-            "cannot compare {} with {}",
-            args[0].describe(),
-            args[1].describe()
-        )),
+        None => Err(format!("cannot compare {} with {}", args[0].describe(), args[1].describe())),
     }
 }
 
 fn words<'v>(args: &'v [Value<'_>]) -> impl Iterator<Item = &'v str> {
-    args.iter()
-        .inspect(|arg| arg.warn_if_missing())
-        .map(Value::printed)
+    args.iter().inspect(|arg| arg.warn_if_missing()).map(Value::printed)
 }
 
 /// As in Go, a space goes between two operands when neither is a string.
 fn print(args: &[Value<'_>]) -> String {
     let is_text = |at: usize| matches!(args[at], Value::Text(_));
-    let spaced = |(at, word)| {
-        [
-            if at == 0 || is_text(at - 1) || is_text(at) {
-                ""
-            } else {
-                " "
-            },
-            word,
-        ]
-    };
+    let spaced =
+        |(at, word)| [if at == 0 || is_text(at - 1) || is_text(at) { "" } else { " " }, word];
     words(args).enumerate().flat_map(spaced).collect()
 }
 
@@ -206,44 +129,30 @@ fn index<'a>(value: Value<'a>, key: &Value<'a>) -> Outcome<'a> {
         // An eKuiper rule that sends arrays names its topic by `index . 0 "field"`, but a topic
         // here is made from each event.
         (Value::Nested(_), Value::Number(at)) if at == "0" => Ok(value),
-        _ => Err(format!(
-            "cannot index {} with {}",
-            value.describe(),
-            key.describe()
-        )),
+        _ => Err(format!("cannot index {} with {}", value.describe(), key.describe())),
     }
 }
 
 fn len<'a>(args: &[Value<'a>]) -> Outcome<'a> {
     match &args[0] {
         Value::Text(text) => Ok(Value::number(text.len())),
-        Value::Nested(json) => Ok(Value::number(
-            json.elements().count() + json.members().count(),
-        )),
+        Value::Nested(json) => Ok(Value::number(json.elements().count() + json.members().count())),
         other => Err(format!("{} has no length", other.describe())),
     }
 }
 
 fn base64<'a>(args: &[Value<'a>]) -> Outcome<'a> {
-    Ok(Value::text(
-        base64_simd::STANDARD.encode_to_string(args[0].printed()),
-    ))
+    Ok(Value::text(base64_simd::STANDARD.encode_to_string(args[0].printed())))
 }
 
 fn from_base64<'a>(args: &[Value<'a>]) -> Outcome<'a> {
-    let bytes = base64_simd::STANDARD
-        .decode_to_vec(args[0].printed())
-        .map_err(|_| "not base64")?;
-    Ok(Value::text(
-        String::from_utf8(bytes).map_err(|_| "the decoded bytes are not UTF-8")?,
-    ))
+    let bytes = base64_simd::STANDARD.decode_to_vec(args[0].printed()).map_err(|_| "not base64")?;
+    Ok(Value::text(String::from_utf8(bytes).map_err(|_| "the decoded bytes are not UTF-8")?))
 }
 
 fn strip<'a>(args: &[Value<'a>], cut: for<'t> fn(&'t str, &str) -> Option<&'t str>) -> Outcome<'a> {
     let text = args[1].printed();
-    Ok(Value::text(
-        cut(text, args[0].printed()).unwrap_or(text).to_owned(),
-    ))
+    Ok(Value::text(cut(text, args[0].printed()).unwrap_or(text).to_owned()))
 }
 
 fn replace<'a>(args: &[Value<'a>]) -> Outcome<'a> {

@@ -57,12 +57,7 @@ pub struct RenderError(String);
 impl Template {
     /// A template that gives `text` for every event, whatever braces it has.
     pub fn literal(text: &str) -> Self {
-        Self {
-            nodes: vec![Node::text(text)],
-            variables: 0,
-            missing: "",
-            is_json: false,
-        }
+        Self { nodes: vec![Node::text(text)], variables: 0, missing: "", is_json: false }
     }
 
     /// Applies it as a prefix or a topic to `event`, which is JSON text.
@@ -81,9 +76,7 @@ impl Template {
         event: &[u8],
     ) -> Result<Vec<u8>, RenderError> {
         let (mut scanner, mut out) = (Scanner::default(), Vec::new());
-        let event = scanner
-            .whole(event)
-            .map_err(|error| RenderError(error.to_string()))?;
+        let event = scanner.whole(event).map_err(|error| RenderError(error.to_string()))?;
         write(self, event, &mut out)?;
         Ok(out)
     }
@@ -114,11 +107,6 @@ impl FromStr for Template {
             true => (compile::go(source)?, "<no value>"),
             false => ((compile::placeholders(source), 0), "null"),
         };
-        Ok(Self {
-            is_json: compile::is_json(&nodes),
-            nodes,
-            variables,
-            missing,
-        })
+        Ok(Self { is_json: compile::is_json(&nodes), nodes, variables, missing })
     }
 }

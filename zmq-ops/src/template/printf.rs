@@ -21,10 +21,9 @@ pub(super) fn printf(mut format: &str, args: &[Value<'_>]) -> Result<String, Str
         let directive = Directive::parse(&mut format)?;
         match directive.verb {
             '%' => out.push('%'),
-            _ => directive.write(
-                args.next().ok_or("too few arguments for the format")?,
-                &mut out,
-            )?,
+            _ => {
+                directive.write(args.next().ok_or("too few arguments for the format")?, &mut out)?
+            }
         }
         fits(out.len())?;
     }
@@ -53,19 +52,10 @@ impl<'a> Directive<'a> {
         };
         let flags = take("+- 0#");
         let width = size(take("0123456789"))?;
-        let precision = if take(".").is_empty() {
-            None
-        } else {
-            Some(size(take("0123456789"))?)
-        };
+        let precision = if take(".").is_empty() { None } else { Some(size(take("0123456789"))?) };
         let verb = format.chars().next().ok_or("the format ends in `%`")?;
         *format = &format[verb.len_utf8()..];
-        Ok(Self {
-            flags,
-            width,
-            precision,
-            verb,
-        })
+        Ok(Self { flags, width, precision, verb })
     }
 
     fn write(&self, value: &Value<'_>, out: &mut String) -> Result<(), String> {
@@ -107,10 +97,7 @@ impl<'a> Directive<'a> {
     fn sign(&self, number: Number) -> &'static str {
         match number.to_f64() < 0.0 {
             true => "-",
-            false => ["+", " "]
-                .into_iter()
-                .find(|sign| self.flags.contains(sign))
-                .unwrap_or(""),
+            false => ["+", " "].into_iter().find(|sign| self.flags.contains(sign)).unwrap_or(""),
         }
     }
 
@@ -138,9 +125,8 @@ impl<'a> Directive<'a> {
     /// `%g`: the shortest digits, with an exponent only for very large and very small numbers.
     fn general(&self, float: f64) -> String {
         let digits = self.precision.map(|digits| digits.max(1));
-        let rounded = digits
-            .and_then(|n| format!("{float:.*e}", n - 1).parse().ok())
-            .unwrap_or(float);
+        let rounded =
+            digits.and_then(|n| format!("{float:.*e}", n - 1).parse().ok()).unwrap_or(float);
         let limit = 10_f64.powi(digits.unwrap_or(21) as i32);
         match rounded == 0.0 || (1e-4..limit).contains(&rounded) {
             true => rounded.to_string(),
@@ -151,10 +137,7 @@ impl<'a> Directive<'a> {
 
 /// Rewrites Rust's `1.5e3` as Go's `1.5e+03`.
 fn go_exponent(text: String) -> String {
-    match text
-        .split_once('e')
-        .map(|(digits, exponent)| (digits, exponent.parse::<i32>()))
-    {
+    match text.split_once('e').map(|(digits, exponent)| (digits, exponent.parse::<i32>())) {
         Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
         _ => text,
     }

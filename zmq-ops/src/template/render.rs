@@ -26,9 +26,7 @@ pub(super) fn run(
         turns_left: FREE_TURNS + event.text.len(),
         out,
     };
-    run.nodes(&template.nodes, &root)
-        .map(drop)
-        .map_err(RenderError)
+    run.nodes(&template.nodes, &root).map(drop).map_err(RenderError)
 }
 
 struct Run<'a, 'r> {
@@ -58,12 +56,9 @@ impl<'a> Run<'a, '_> {
                     continue;
                 }
                 // What `json` gives is one JSON value, so it needs neither a copy nor a check.
-                Node::Print(Expr::Call(
-                    Function {
-                        kind: Kind::Json, ..
-                    },
-                    args,
-                )) if matches!(self.quoting, None | Some(Quoting::Outside)) => {
+                Node::Print(Expr::Call(Function { kind: Kind::Json, .. }, args))
+                    if matches!(self.quoting, None | Some(Quoting::Outside)) =>
+                {
                     self.evaluate(&args[0], dot)?.write_json(self.out);
                     fits(self.out.len())?;
                     continue;
@@ -107,22 +102,14 @@ impl<'a> Run<'a, '_> {
             Value::Missing(_) | Value::Null => false,
             Value::Nested(array) if array.is_array() => self.turns(
                 block,
-                array
-                    .elements()
-                    .enumerate()
-                    .map(|(at, e)| (numbered(at), e.into())),
+                array.elements().enumerate().map(|(at, e)| (numbered(at), e.into())),
             )?,
             Value::Nested(object) => {
                 // Go visits a map in the order of its keys.
-                let mut members: Vec<_> = object
-                    .members()
-                    .map(|(k, v)| (view::unescape(k), v))
-                    .collect();
+                let mut members: Vec<_> =
+                    object.members().map(|(k, v)| (view::unescape(k), v)).collect();
                 members.sort_by(|a, b| a.0.cmp(&b.0));
-                self.turns(
-                    block,
-                    members.into_iter().map(|(k, v)| (Value::Text(k), v.into())),
-                )?
+                self.turns(block, members.into_iter().map(|(k, v)| (Value::Text(k), v.into())))?
             }
             other => match (&other, other.printed().parse()) {
                 (Value::Number(_), Ok(n)) => {
@@ -131,11 +118,7 @@ impl<'a> Run<'a, '_> {
                 _ => return Err(format!("cannot range over {}", other.describe())),
             },
         };
-        if turned {
-            Ok(Flow::Next)
-        } else {
-            self.nodes(&block.otherwise, dot)
-        }
+        if turned { Ok(Flow::Next) } else { self.nodes(&block.otherwise, dot) }
     }
 
     /// Returns whether there was anything to loop over.
@@ -147,10 +130,7 @@ impl<'a> Run<'a, '_> {
         let mut turned = false;
         for (key, item) in items {
             turned = true;
-            self.turns_left = self
-                .turns_left
-                .checked_sub(1)
-                .ok_or("`range` has too many turns")?;
+            self.turns_left = self.turns_left.checked_sub(1).ok_or("`range` has too many turns")?;
             match block.head.slots[..] {
                 [slot] => self.variables[slot] = item.clone(),
                 [key_slot, slot] => {

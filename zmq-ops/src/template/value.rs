@@ -34,9 +34,7 @@ impl<'a> From<Json<'a>> for Value<'a> {
             b'n' => Self::Null,
             b't' => Self::Bool(true),
             b'f' => Self::Bool(false),
-            _ => json
-                .as_str()
-                .map_or(Self::Number(json.text.into()), Self::Text),
+            _ => json.as_str().map_or(Self::Number(json.text.into()), Self::Text),
         }
     }
 }
@@ -51,10 +49,7 @@ impl<'a> Value<'a> {
     }
 
     pub(super) fn float(number: f64) -> Self {
-        Self::number(format_args!(
-            "{number}{}",
-            if number.fract() == 0.0 { "." } else { "" }
-        ))
+        Self::number(format_args!("{number}{}", if number.fract() == 0.0 { "." } else { "" }))
     }
 
     /// The same value without a copy of its text.
@@ -167,10 +162,7 @@ impl<'a> Value<'a> {
 
 impl Number {
     fn parse(text: &str) -> Option<Self> {
-        text.parse()
-            .map(Self::Int)
-            .or_else(|_| text.parse().map(Self::Float))
-            .ok()
+        text.parse().map(Self::Int).or_else(|_| text.parse().map(Self::Float)).ok()
     }
 
     pub(super) fn to_f64(self) -> f64 {

@@ -15,9 +15,7 @@ fn sender(name: &str, endpoint: &str) -> Ops {
 }
 
 fn receiver(name: &str, endpoint: &str) -> Ops {
-    ops(&[
-        name, endpoint, "--prefix", "alerts/", "--read", "json", "--count", MILLION,
-    ])
+    ops(&[name, endpoint, "--prefix", "alerts/", "--read", "json", "--count", MILLION])
 }
 
 #[track_caller]
@@ -33,24 +31,12 @@ fn million(first: &str, second: &str) {
     let (_vacant, endpoint) = vacant_endpoint();
     let sends = |name| matches!(name, "to" | "serve");
     let start = |name| {
-        if sends(name) {
-            sender(name, &endpoint)
-        } else {
-            receiver(name, &endpoint)
-        }
+        if sends(name) { sender(name, &endpoint) } else { receiver(name, &endpoint) }
     };
     let mut early = start(first);
-    early.says(if matches!(first, "serve" | "accept") {
-        "listening"
-    } else {
-        "retrying"
-    });
+    early.says(if matches!(first, "serve" | "accept") { "listening" } else { "retrying" });
     let late = start(second);
-    let (sender, receiver) = if sends(first) {
-        (early, late)
-    } else {
-        (late, early)
-    };
+    let (sender, receiver) = if sends(first) { (early, late) } else { (late, early) };
     assert_reproduced(receiver);
     sender.finish().ends(0).said("1000000 event(s) sent");
 }
@@ -86,9 +72,7 @@ fn libzmq_receives(sender: Ops, peer: &Peer) {
 
 fn libzmq_sends(peer: &Peer, receiver: Ops) {
     assert_eq!(peer.subscriptions(1), ["alerts/"]);
-    EVENTS
-        .lines()
-        .for_each(|event| peer.0.send(&["alerts/", event].concat(), 0).unwrap());
+    EVENTS.lines().for_each(|event| peer.0.send(&["alerts/", event].concat(), 0).unwrap());
     assert_reproduced(receiver);
 }
 
@@ -121,11 +105,7 @@ fn accept_from_libzmq() {
 fn start_publish_exit_delivers_everything_in_200_of_200_trials() {
     let input = events(1000);
     let trial = |binder_sends: bool| {
-        let (send, receive) = if binder_sends {
-            ("serve", "from")
-        } else {
-            ("to", "accept")
-        };
+        let (send, receive) = if binder_sends { ("serve", "from") } else { ("to", "accept") };
         let sender = |endpoint: &str| ops(&[send, endpoint]);
         let receiver =
             |endpoint: &str| ops(&[receive, endpoint, "--read", "json", "--count", "1000"]);
@@ -156,9 +136,7 @@ fn push_and_pull_over_ipc() {
     let mut to = ops(&["to", &endpoint, "--mode", "push"]);
     to.feed(events(1000));
     to.says("retrying");
-    let accept = ops(&[
-        "accept", &endpoint, "--mode", "pull", "--read", "json", "--count", "1000",
-    ]);
+    let accept = ops(&["accept", &endpoint, "--mode", "pull", "--read", "json", "--count", "1000"]);
     assert_eq!(accept.finish().ends(0).stdout, events(1000).as_bytes());
     to.finish().ends(0);
 }
@@ -170,22 +148,10 @@ fn the_proxy_joins_many_publishers_to_many_subscribers() {
     let (front, back) = (proxy.endpoint(), proxy.endpoint());
     let input = events(20_000);
     let subscribers = ["a", "b"].map(|topic| {
-        ops(&[
-            "from",
-            &back,
-            "--channel",
-            topic,
-            "--read",
-            "json",
-            "--count",
-            "20000",
-        ])
+        ops(&["from", &back, "--channel", topic, "--read", "json", "--count", "20000"])
     });
     // A publisher takes the proxy for its subscriber, so both subscriptions must have got that far.
-    assert_eq!(
-        Peer::connected(zmq::XPUB, &front).subscriptions(2),
-        ["a", "b"]
-    );
+    assert_eq!(Peer::connected(zmq::XPUB, &front).subscriptions(2), ["a", "b"]);
     let publishers = ["a", "b"].map(|topic| {
         let mut to = ops(&["to", &front, "--topic", topic]);
         to.feed(&input);
@@ -194,9 +160,7 @@ fn the_proxy_joins_many_publishers_to_many_subscribers() {
     for from in subscribers.map(|from| thread::spawn(|| from.finish())) {
         assert!(from.join().unwrap().ends(0).stdout == input.as_bytes());
     }
-    publishers
-        .into_iter()
-        .for_each(|to| drop(to.finish().ends(0)));
+    publishers.into_iter().for_each(|to| drop(to.finish().ends(0)));
     proxy.signal("TERM");
     proxy.exit().ends(0).said("40000 message(s) forwarded");
 }

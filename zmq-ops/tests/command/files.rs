@@ -23,31 +23,16 @@ fn every_way_of_saving_gives_the_same_messages() {
         format!("[\n{}]\n", INDENTED.replace("}\n{", "},\n{")).into(),
     ];
     for contents in files {
-        sends(
-            &["--input", &scratch.file("events.json", &contents)],
-            "",
-            CLEAN,
-        )
-        .ends(0);
+        sends(&["--input", &scratch.file("events.json", &contents)], "", CLEAN).ends(0);
         sends(&[], contents, CLEAN).ends(0);
     }
 }
 
 #[test]
 fn a_cut_line_does_not_swallow_the_next() {
-    for cut in [
-        "{\"a\":",
-        "{\"a\":\"x",
-        "{\"a\":[1,",
-        "{",
-        "not json",
-        "404 not found",
-    ] {
+    for cut in ["{\"a\":", "{\"a\":\"x", "{\"a\":[1,", "{", "not json", "404 not found"] {
         let input = NDJSON.replacen('\n', &format!("\r\n{cut}\r\n"), 1);
-        sends(&[], input, CLEAN)
-            .ends(3)
-            .said("line 2: record rejected")
-            .said("1 rejected");
+        sends(&[], input, CLEAN).ends(3).said("line 2: record rejected").said("1 rejected");
     }
 }
 
@@ -66,9 +51,7 @@ fn a_bad_element_costs_only_itself() {
         "[{\"a\":1},{\"a\":x,\"b\":[{},\"]\"]},{\"a\":3}]",
         "[\n  {\"a\":1},\n  {\"a\":\"x\n  {\"a\":3}\n]\n",
     ] {
-        sends(&[], input, &[&[r#"{"a":1}"#], &[r#"{"a":3}"#]])
-            .ends(3)
-            .said("1 rejected");
+        sends(&[], input, &[&[r#"{"a":1}"#], &[r#"{"a":3}"#]]).ends(3).said("1 rejected");
     }
 }
 

@@ -48,10 +48,7 @@ impl Ops {
             .unwrap();
         let (lines, stderr) = mpsc::channel();
         let pipe = BufReader::new(child.stderr.take().unwrap());
-        thread::spawn(move || {
-            pipe.lines()
-                .try_for_each(|line| lines.send(line.unwrap()).ok())
-        });
+        thread::spawn(move || pipe.lines().try_for_each(|line| lines.send(line.unwrap()).ok()));
         Self {
             stdin: child.stdin.take(),
             stdout: child.stdout.take().map(BufReader::new),
@@ -63,12 +60,7 @@ impl Ops {
 
     fn next_log_line(&mut self) -> Option<String> {
         let line = self.stderr.recv_timeout(PATIENCE);
-        assert_ne!(
-            line,
-            Err(RecvTimeoutError::Timeout),
-            "it hangs after:\n{}",
-            self.log
-        );
+        assert_ne!(line, Err(RecvTimeoutError::Timeout), "it hangs after:\n{}", self.log);
         self.log.extend(line.iter().flat_map(|line| [line, "\n"]));
         line.ok()
     }
@@ -88,11 +80,7 @@ impl Ops {
     }
 
     pub(crate) fn write(&mut self, input: impl AsRef<[u8]>) {
-        self.stdin
-            .as_mut()
-            .unwrap()
-            .write_all(input.as_ref())
-            .unwrap();
+        self.stdin.as_mut().unwrap().write_all(input.as_ref()).unwrap();
     }
 
     /// Gives it this as the rest of its input, at the pace at which it reads.
@@ -115,13 +103,7 @@ impl Ops {
     #[cfg(unix)]
     pub(crate) fn signal(&self, name: &str) {
         let kill = format!("kill -s {name} {}", self.child.id());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &kill])
-                .status()
-                .unwrap()
-                .success()
-        );
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
     /// Ends its input, and waits for it to exit.
@@ -139,17 +121,8 @@ impl Ops {
             stdout
         });
         while self.next_log_line().is_some() {}
-        let status = self
-            .child
-            .wait()
-            .unwrap()
-            .code()
-            .expect("a signal killed it");
-        Outcome {
-            status,
-            stdout: stdout.join().unwrap(),
-            log: std::mem::take(&mut self.log),
-        }
+        let status = self.child.wait().unwrap().code().expect("a signal killed it");
+        Outcome { status, stdout: stdout.join().unwrap(), log: std::mem::take(&mut self.log) }
     }
 }
 
@@ -163,9 +136,7 @@ impl Drop for Ops {
 pub(crate) fn within_patience<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let (done, result) = mpsc::channel();
     thread::spawn(move || done.send(work()));
-    result
-        .recv_timeout(PATIENCE)
-        .expect("it hangs, or has panicked")
+    result.recv_timeout(PATIENCE).expect("it hangs, or has panicked")
 }
 
 impl Outcome {
@@ -184,12 +155,7 @@ impl Outcome {
     #[track_caller]
     pub(crate) fn printed(self, lines: &[&str]) -> Self {
         let expected: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
-        assert_eq!(
-            String::from_utf8_lossy(&self.stdout),
-            expected,
-            "{}",
-            self.log
-        );
+        assert_eq!(String::from_utf8_lossy(&self.stdout), expected, "{}", self.log);
         self
     }
 }
@@ -231,17 +197,12 @@ impl Peer {
     }
 
     pub(crate) fn send<F: AsRef<[u8]>>(&self, frames: &[F]) {
-        self.0
-            .send_multipart(frames.iter().map(AsRef::as_ref), 0)
-            .unwrap();
+        self.0.send_multipart(frames.iter().map(AsRef::as_ref), 0).unwrap();
     }
 
     pub(crate) fn recv(&self) -> Vec<String> {
         let frames = self.0.recv_multipart(0).unwrap();
-        frames
-            .iter()
-            .map(|frame| String::from_utf8_lossy(frame).into_owned())
-            .collect()
+        frames.iter().map(|frame| String::from_utf8_lossy(frame).into_owned()).collect()
     }
 }
 
@@ -252,11 +213,7 @@ pub(crate) fn subscriber(flags: &[&str]) -> (Ops, Peer, String) {
     let from = ops(&[&["from", &endpoint], flags].concat());
     if !pulls {
         peer.subscriptions(
-            flags
-                .iter()
-                .filter(|flag| matches!(**flag, "--prefix" | "--channel"))
-                .count()
-                .max(1),
+            flags.iter().filter(|flag| matches!(**flag, "--prefix" | "--channel")).count().max(1),
         );
     }
     (from, peer, endpoint)
@@ -272,12 +229,8 @@ pub(crate) fn prints<F: AsRef<[u8]>>(
     let (from, peer, endpoint) =
         subscriber(&[flags, &["--count", &expected.len().to_string()]].concat());
     messages.iter().for_each(|message| peer.send(message));
-    let expected: Vec<_> = expected
-        .iter()
-        .map(|line| line.replace("URL", &endpoint))
-        .collect();
-    from.finish()
-        .printed(&expected.iter().map(String::as_str).collect::<Vec<_>>())
+    let expected: Vec<_> = expected.iter().map(|line| line.replace("URL", &endpoint)).collect();
+    from.finish().printed(&expected.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
 /// Checks that a sender, once it has had `input`, has sent these messages and no more.
@@ -293,12 +246,7 @@ pub(crate) fn delivers(
         assert_eq!(peer.recv(), *frames);
     }
     let outcome = sender.finish();
-    assert_eq!(
-        peer.0.recv_multipart(zmq::DONTWAIT),
-        Err(zmq::Error::EAGAIN),
-        "{}",
-        outcome.log
-    );
+    assert_eq!(peer.0.recv_multipart(zmq::DONTWAIT), Err(zmq::Error::EAGAIN), "{}", outcome.log);
     outcome
 }
 
@@ -306,11 +254,7 @@ pub(crate) fn delivers(
 pub(crate) fn publisher(flags: &[&str]) -> (Ops, Peer) {
     let mut serve = ops(&[&["serve", ANY_PORT], flags].concat());
     let peer = Peer::connected(
-        if flags.contains(&"push") {
-            zmq::PULL
-        } else {
-            zmq::SUB
-        },
+        if flags.contains(&"push") { zmq::PULL } else { zmq::SUB },
         &serve.endpoint(),
     );
     (serve, peer)
@@ -332,10 +276,7 @@ impl Scratch {
     }
 
     pub(crate) fn path(&self, name: &str) -> String {
-        PathBuf::from_iter([self.0.path(), name.as_ref()])
-            .to_str()
-            .unwrap()
-            .to_owned()
+        PathBuf::from_iter([self.0.path(), name.as_ref()]).to_str().unwrap().to_owned()
     }
 
     pub(crate) fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
@@ -349,27 +290,17 @@ impl Scratch {
 pub(crate) fn vacant_endpoint() -> (socket2::Socket, String) {
     let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
     socket.set_reuse_address(true).unwrap();
-    socket
-        .bind(&std::net::SocketAddr::from(([127, 0, 0, 1], 0)).into())
-        .unwrap();
-    let endpoint = format!(
-        "tcp://{}",
-        socket.local_addr().unwrap().as_socket().unwrap()
-    );
+    socket.bind(&std::net::SocketAddr::from(([127, 0, 0, 1], 0)).into()).unwrap();
+    let endpoint = format!("tcp://{}", socket.local_addr().unwrap().as_socket().unwrap());
     (socket, endpoint)
 }
 
 /// `count` events, one a line.
 pub(crate) fn events(count: usize) -> String {
-    (0..count)
-        .map(|n| format!("{{\"n\":{n},\"kind\":\"alert\"}}\n"))
-        .collect()
+    (0..count).map(|n| format!("{{\"n\":{n},\"kind\":\"alert\"}}\n")).collect()
 }
 
 /// As PowerShell 5 saves text.
 pub(crate) fn utf16(text: &str) -> Vec<u8> {
-    format!("\u{feff}{text}")
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect()
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
 }

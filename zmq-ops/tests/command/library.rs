@@ -21,37 +21,24 @@ fn pair(
     source: impl FnOnce(Builder<SourceSettings>) -> Builder<SourceSettings>,
 ) -> (Sink, Source) {
     let context = Context::new().unwrap();
-    let sink = sink(Sink::bind("inproc://feed").context(&context))
-        .open()
-        .unwrap();
+    let sink = sink(Sink::bind("inproc://feed").context(&context)).open().unwrap();
     (
         sink,
-        source(
-            Source::connect("inproc://feed")
-                .context(&context)
-                .read(Format::Json),
-        )
-        .open()
-        .unwrap(),
+        source(Source::connect("inproc://feed").context(&context).read(Format::Json))
+            .open()
+            .unwrap(),
     )
 }
 
 #[test]
 fn values_cross_inproc_with_their_topic() {
     within_patience(|| {
-        let (mut sink, mut source) = pair(
-            |sink| sink.topic("t/{device}".parse().unwrap()),
-            |source| source,
-        );
-        let reading = Reading {
-            device: Some("pump".into()),
-        };
+        let (mut sink, mut source) =
+            pair(|sink| sink.topic("t/{device}".parse().unwrap()), |source| source);
+        let reading = Reading { device: Some("pump".into()) };
         sink.send(&reading).unwrap();
         let event = source.recv().unwrap().unwrap();
-        assert_eq!(
-            (event.topic(), event.bytes()),
-            (&b"t/pump"[..], &br#"{"device":"pump"}"#[..])
-        );
+        assert_eq!((event.topic(), event.bytes()), (&b"t/pump"[..], &br#"{"device":"pump"}"#[..]));
         assert_eq!(event.deserialize::<Reading>().unwrap(), reading);
     });
 }
@@ -59,21 +46,13 @@ fn values_cross_inproc_with_their_topic() {
 #[test]
 fn a_bad_event_is_an_error_after_which_both_ends_go_on() {
     within_patience(|| {
-        let (mut sink, mut source) = pair(
-            |sink| sink.encoding(Encoding::Raw),
-            |source| source.count(3),
-        );
-        ["oops", r#"{"device":1}"#, "{}"]
-            .iter()
-            .for_each(|text| sink.send_bytes(text).unwrap());
+        let (mut sink, mut source) =
+            pair(|sink| sink.encoding(Encoding::Raw), |source| source.count(3));
+        ["oops", r#"{"device":1}"#, "{}"].iter().for_each(|text| sink.send_bytes(text).unwrap());
         let found: Vec<_> = source.deserialized::<Reading>().collect();
         assert!(matches!(
             found[..],
-            [
-                Err(Error::Rejected(_)),
-                Err(Error::Rejected(_)),
-                Ok(Reading { device: None })
-            ]
+            [Err(Error::Rejected(_)), Err(Error::Rejected(_)), Ok(Reading { device: None })]
         ));
 
         let (mut sink, _source) = pair(|sink| sink, |source| source);
@@ -92,13 +71,9 @@ fn a_parser_of_ones_own_is_all_or_nothing() {
                 .split(';')
                 .try_for_each(|part| Ok(events.push(&part.parse::<u8>()?)?))
         };
-        let (mut sink, mut source) = pair(
-            |sink| sink.encoding(Encoding::Raw),
-            |source| source.parser(numbers).count(3),
-        );
-        ["1;2", "3;x"]
-            .iter()
-            .for_each(|text| sink.send_bytes(text).unwrap());
+        let (mut sink, mut source) =
+            pair(|sink| sink.encoding(Encoding::Raw), |source| source.parser(numbers).count(3));
+        ["1;2", "3;x"].iter().for_each(|text| sink.send_bytes(text).unwrap());
         let mut printed = Vec::new();
         source.write_to(&mut printed).unwrap();
         assert_eq!(
@@ -111,10 +86,8 @@ fn a_parser_of_ones_own_is_all_or_nothing() {
 #[test]
 fn a_batch_needs_no_further_call_and_survives_a_drop() {
     within_patience(|| {
-        let (mut sink, mut source) = pair(
-            |sink| sink.batch(NonZeroUsize::MAX),
-            |source| source.read(Format::Raw),
-        );
+        let (mut sink, mut source) =
+            pair(|sink| sink.batch(NonZeroUsize::MAX), |source| source.read(Format::Raw));
         sink.send(&1).unwrap();
         assert_eq!(source.recv().unwrap().unwrap().bytes(), b"[1]");
         sink.send(&2).unwrap();

@@ -146,10 +146,7 @@ fn bsd_syslog_is_read_as_devices_write_it() {
             "<38>Mar  7 09:15:02 web1 http://a b",
             json!(["Mar  7 09:15:02", "web1", null, null, "http://a b"]),
         ),
-        (
-            "<38>no time at all",
-            json!([null, null, null, null, "no time at all"]),
-        ),
+        ("<38>no time at all", json!([null, null, null, null, "no time at all"])),
     ] {
         let event = &parse(Format::Syslog, line).unwrap()[0];
         assert_eq!(
@@ -160,8 +157,5 @@ fn bsd_syslog_is_read_as_devices_write_it() {
             expected
         );
     }
-    assert_eq!(
-        parse(Format::Syslog, "<192>x").unwrap(),
-        [json!({"syslog_message": "<192>x"})]
-    );
+    assert_eq!(parse(Format::Syslog, "<192>x").unwrap(), [json!({"syslog_message": "<192>x"})]);
 }

@@ -5,62 +5,32 @@ use crate::harness::*;
 #[test]
 fn the_longest_prefix_is_stripped_once() {
     let flags = ["--prefix", "a/", "--prefix", "a/b/", "--read", "raw"];
-    prints(
-        &flags,
-        &[&["a/1"], &["z/2"], &["a/b/3"], &["a/a/4"]],
-        &["1", "3", "a/4"],
-    )
-    .ends(0);
+    prints(&flags, &[&["a/1"], &["z/2"], &["a/b/3"], &["a/a/4"]], &["1", "3", "a/4"]).ends(0);
 }
 
 #[test]
 fn keep_prefix_keeps_it() {
-    prints(
-        &["--prefix", "a/", "--keep-prefix", "--read", "raw"],
-        &[&["a/1"]],
-        &["a/1"],
-    )
-    .ends(0);
+    prints(&["--prefix", "a/", "--keep-prefix", "--read", "raw"], &[&["a/1"]], &["a/1"]).ends(0);
 }
 
 #[test]
 fn both_framings_need_no_flag() {
     let messages: &[&[&str]] = &[&["t/1"], &["t/topic", "2"], &["t/topic", "3", "4"]];
-    prints(
-        &["--prefix", "t/", "--read", "json"],
-        messages,
-        &["1", "2", "3", "4"],
-    )
-    .ends(0);
+    prints(&["--prefix", "t/", "--read", "json"], messages, &["1", "2", "3", "4"]).ends(0);
 }
 
 #[test]
 fn in_pull_mode_every_frame_is_a_payload() {
-    prints(
-        &["--mode", "pull", "--read", "raw"],
-        &[&["a", "b"], &["c"]],
-        &["a", "b", "c"],
-    )
-    .ends(0);
+    prints(&["--mode", "pull", "--read", "raw"], &[&["a", "b"], &["c"]], &["a", "b", "c"]).ends(0);
 }
 
 #[test]
 fn a_channel_is_a_whole_topic() {
-    let messages: &[&[&str]] = &[
-        &["logs2", "no"],
-        &["logs", "1"],
-        &["logs 2"],
-        &["logs{}"],
-        &["logsx[]"],
-        &["logs[]"],
-    ];
-    prints(
-        &["--channel", "logs", "--read", "raw"],
-        messages,
-        &["1", "2", "{}", "[]"],
-    )
-    .ends(0)
-    .said("2 message(s) matched no subscription");
+    let messages: &[&[&str]] =
+        &[&["logs2", "no"], &["logs", "1"], &["logs 2"], &["logs{}"], &["logsx[]"], &["logs[]"]];
+    prints(&["--channel", "logs", "--read", "raw"], messages, &["1", "2", "{}", "[]"])
+        .ends(0)
+        .said("2 message(s) matched no subscription");
 }
 
 #[test]
@@ -87,12 +57,8 @@ fn a_channel_subscribes_to_its_literal_start_and_filters_the_rest() {
 
 #[test]
 fn blob_is_the_default_and_loses_no_byte() {
-    let messages: &[&[&[u8]]] = &[
-        &[b"\0\xff"],
-        &[b""],
-        &[b"t\"", b"a", b"b", b""],
-        &[b"\xff", b"a"],
-    ];
+    let messages: &[&[&[u8]]] =
+        &[&[b"\0\xff"], &[b""], &[b"t\"", b"a", b"b", b""], &[b"\xff", b"a"]];
     let expected = [
         r#"{"message":"AP8="}"#,
         r#"{"message":""}"#,
@@ -100,18 +66,10 @@ fn blob_is_the_default_and_loses_no_byte() {
         r#"{"message":"YQ==","topic_base64":"/w=="}"#,
     ];
     prints(&[], messages, &expected).ends(0);
-    prints(
-        &["--mode", "pull"],
-        &[&["a", "b"]],
-        &[r#"{"message":"YQ==","extra":["Yg=="]}"#],
-    )
-    .ends(0);
-    prints(
-        &["--prefix", "t"],
-        &[&["topic", "a"]],
-        &[r#"{"message":"YQ==","topic":"topic"}"#],
-    )
-    .ends(0);
+    prints(&["--mode", "pull"], &[&["a", "b"]], &[r#"{"message":"YQ==","extra":["Yg=="]}"#])
+        .ends(0);
+    prints(&["--prefix", "t"], &[&["topic", "a"]], &[r#"{"message":"YQ==","topic":"topic"}"#])
+        .ends(0);
 }
 
 #[test]
@@ -129,21 +87,13 @@ fn lines_gives_each_line() {
         r#"{"error":"the text is not UTF-8","message":"/w=="}"#,
         r#"{"line":"c"}"#,
     ];
-    prints(
-        &["--read", "lines"],
-        &[&[b"a \"b\"\x1b\r\n\n\xff\nc\n"]],
-        &expected,
-    )
-    .ends(3);
+    prints(&["--read", "lines"], &[&[b"a \"b\"\x1b\r\n\n\xff\nc\n"]], &expected).ends(3);
 }
 
 #[test]
 fn json_gives_each_value_and_the_elements_of_an_array() {
-    let messages: &[&[&str]] = &[
-        &["{\n  \"a\": [1, 2]\n}\n{\"b\": \" \"} 3"],
-        &["[]"],
-        &["\u{feff}[ {\"c\":1} , [2] ]"],
-    ];
+    let messages: &[&[&str]] =
+        &[&["{\n  \"a\": [1, 2]\n}\n{\"b\": \" \"} 3"], &["[]"], &["\u{feff}[ {\"c\":1} , [2] ]"]];
     prints(
         &["--read", "json"],
         messages,
@@ -162,17 +112,9 @@ fn json_passes_through_unchanged_in_both_directions() {
 
 #[test]
 fn a_bad_ndjson_line_costs_only_itself() {
-    let expected = [
-        r#"{"a":1}"#,
-        r#"{"error":"the value is cut short","message":"eyJhIjo="}"#,
-        "[2]",
-    ];
-    prints(
-        &["--read", "ndjson"],
-        &[&["{\"a\":1}\r\n\r\n{\"a\":\r\n[2]"]],
-        &expected,
-    )
-    .ends(3);
+    let expected =
+        [r#"{"a":1}"#, r#"{"error":"the value is cut short","message":"eyJhIjo="}"#, "[2]"];
+    prints(&["--read", "ndjson"], &[&["{\"a\":1}\r\n\r\n{\"a\":\r\n[2]"]], &expected).ends(3);
 }
 
 #[test]
@@ -194,10 +136,8 @@ fn syslog_has_tenzirs_field_names() {
 
 #[test]
 fn a_line_that_is_not_syslog_continues_only_within_its_message() {
-    let messages: &[&[&str]] = &[
-        &["stray\nMar 17 09:15:02 app: panic\r\n  at main\n"],
-        &["  at start"],
-    ];
+    let messages: &[&[&str]] =
+        &[&["stray\nMar 17 09:15:02 app: panic\r\n  at main\n"], &["  at start"]];
     let expected = [
         r#"{"syslog_message":"stray"}"#,
         r#"{"facility":null,"severity":null,"timestamp":"Mar 17 09:15:02","hostname":null,"app_name":"app","process_id":null,"content":"panic\n  at main"}"#,
@@ -222,15 +162,7 @@ fn a_json_envelope_keeps_arrays_whole_and_falls_back_to_text() {
         r#"{"id":"in\"1","type":"zmq","mode":"pull","url":"URL","originalMessage":[1,2]}"#,
         r#"{"id":"in\"1","type":"zmq","mode":"pull","url":"URL","originalMessage":"oops"}"#,
     ];
-    let flags = [
-        "--envelope",
-        "--id",
-        "in\"1",
-        "--mode",
-        "pull",
-        "--read",
-        "json",
-    ];
+    let flags = ["--envelope", "--id", "in\"1", "--mode", "pull", "--read", "json"];
     prints(&flags, &[&["[1, 2]"], &["oops"]], &expected)
         .ends(3)
         .said("warning: a payload does not parse");
@@ -243,25 +175,14 @@ fn with_other_formats_each_event_gets_an_envelope() {
             r#"{{"id":"zmq","type":"zmq","mode":"sub","url":"URL","originalMessage":{{"line":"{line}"}},"topic":"t"}}"#
         )
     };
-    prints(
-        &["--envelope", "--read", "lines"],
-        &[&["t", "a\nb"]],
-        &[&wrap("a"), &wrap("b")],
-    )
-    .ends(0);
+    prints(&["--envelope", "--read", "lines"], &[&["t", "a\nb"]], &[&wrap("a"), &wrap("b")])
+        .ends(0);
 }
 
 #[test]
 fn an_envelope_names_the_endpoint_that_the_message_came_through() {
     let peers = [Peer::bound(zmq::PUSH), Peer::bound(zmq::PUSH)];
-    let mut from = ops(&[
-        "from",
-        &peers[0].1,
-        &peers[1].1,
-        "--mode",
-        "pull",
-        "--envelope",
-    ]);
+    let mut from = ops(&["from", &peers[0].1, &peers[1].1, "--mode", "pull", "--envelope"]);
     for (peer, endpoint) in peers.iter().rev() {
         peer.send(&["x"]);
         assert!(from.line().contains(&format!(r#""url":"{endpoint}""#)));
@@ -272,16 +193,10 @@ fn an_envelope_names_the_endpoint_that_the_message_came_through() {
 fn on_error_keeps_skips_or_fails() {
     let messages: &[&[&str]] = &[&["1"], &["[2,x]"], &["3"]];
     let kept = r#"{"error":"expected a JSON value","message":"WzIseF0="}"#;
-    prints(&["--read", "json"], messages, &["1", kept, "3"])
+    prints(&["--read", "json"], messages, &["1", kept, "3"]).ends(3).said("1 rejected");
+    prints(&["--read", "json", "--on-error", "skip"], messages, &["1", "3"])
         .ends(3)
-        .said("1 rejected");
-    prints(
-        &["--read", "json", "--on-error", "skip"],
-        messages,
-        &["1", "3"],
-    )
-    .ends(3)
-    .said("does not parse");
+        .said("does not parse");
 
     let (from, peer, _) = subscriber(&["--read", "json", "--on-error", "fail"]);
     messages.iter().for_each(|message| peer.send(message));
@@ -296,9 +211,7 @@ fn a_small_message_cannot_grow_into_unbounded_events() {
     let (topic, lines) = ("t".repeat(1 << 20), "\n".repeat(1 << 20));
     let flags = ["--envelope", "--read", "lines", "--on-error", "skip"];
     let next = r#"{"id":"zmq","type":"zmq","mode":"sub","url":"URL","originalMessage":{"line":"a"},"topic":"t"}"#;
-    prints(&flags, &[&[&*topic, &lines], &["t", "a"]], &[next])
-        .ends(3)
-        .said("more than 512 MiB");
+    prints(&flags, &[&[&*topic, &lines], &["t", "a"]], &[next]).ends(3).said("more than 512 MiB");
 }
 
 #[test]
@@ -310,10 +223,7 @@ fn count_ends_within_a_message_and_says_what_was_left() {
 
 #[test]
 fn a_timeout_fails_only_short_of_the_count() {
-    ops(&["accept", ANY_PORT, "--timeout", "50ms"])
-        .finish()
-        .ends(0)
-        .printed(&[]);
+    ops(&["accept", ANY_PORT, "--timeout", "50ms"]).finish().ends(0).printed(&[]);
     ops(&["accept", ANY_PORT, "--timeout", "50ms", "--count", "2"])
         .finish()
         .ends(1)
@@ -331,20 +241,9 @@ fn an_event_is_printed_as_soon_as_it_arrives() {
 
 #[test]
 fn repeats_of_a_warning_are_summed_up() {
-    let outcome = prints(
-        &["--read", "ndjson", "--on-error", "skip"],
-        &[&["x\n".repeat(1000) + "1"]],
-        &["1"],
-    );
-    assert_eq!(
-        outcome
-            .ends(3)
-            .said("999 more like this")
-            .log
-            .matches("does not parse")
-            .count(),
-        2
-    );
+    let outcome =
+        prints(&["--read", "ndjson", "--on-error", "skip"], &[&["x\n".repeat(1000) + "1"]], &["1"]);
+    assert_eq!(outcome.ends(3).said("999 more like this").log.matches("does not parse").count(), 2);
 }
 
 #[test]

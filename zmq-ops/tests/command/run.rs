@@ -5,11 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::*;
 
 fn run(scratch: &Scratch, config: &Value, flags: &[&str]) -> Ops {
-    ops(&[
-        &["run", &scratch.file("config.json", config.to_string())],
-        flags,
-    ]
-    .concat())
+    ops(&[&["run", &scratch.file("config.json", config.to_string())], flags].concat())
 }
 
 /// Checks what a rule with this one action sends.
@@ -50,21 +46,13 @@ fn no_channel_means_all_and_the_timeout_applies() {
     let (publisher, url) = Peer::bound(zmq::XPUB);
     let input = json!({"type": "zmq", "config": {"url": url, "mode": "sub"}});
     let scratch = Scratch::new();
-    let file = scratch.file(
-        "utf16.json",
-        utf16(&format!(
-            "{:#}",
-            json!({"inputs": {"a": input, "b": input}})
-        )),
-    );
+    let file = scratch
+        .file("utf16.json", utf16(&format!("{:#}", json!({"inputs": {"a": input, "b": input}}))));
     let running = ops(&["run", &file]);
     assert_eq!(publisher.subscriptions(1), [""]);
     drop(running);
     ops(&["run", &file, "--timeout", "50ms"]).finish().ends(0);
-    ops(&["run", &file, "--timeout", "50ms", "--count", "1"])
-        .finish()
-        .ends(1)
-        .said("timed out");
+    ops(&["run", &file, "--timeout", "50ms", "--count", "1"]).finish().ends(1).said("timed out");
 }
 
 #[test]
@@ -117,31 +105,15 @@ fn an_action_can_send_part_of_the_event() {
         event,
         &[&["1", r#"{"c":null,"a":1.50}"#]],
     );
-    action_sends(
-        json!({"excludeFields": ["t", "a"]}),
-        event,
-        &[&[r#"{"b":null}"#]],
-    );
-    action_sends(
-        json!({"sendNilField": false}),
-        event,
-        &[&[r#"{"a":1.50,"t":{"y":[{}]}}"#]],
-    );
+    action_sends(json!({"excludeFields": ["t", "a"]}), event, &[&[r#"{"b":null}"#]]);
+    action_sends(json!({"sendNilField": false}), event, &[&[r#"{"a":1.50,"t":{"y":[{}]}}"#]]);
     action_sends(
         json!({"dataField": "t", "fields": ["x"], "sendSingle": false}),
         event,
         &[&[r#"[{"x":null}]"#]],
     );
-    action_sends(
-        json!({"dataTemplate": "{\"v\":{{.a}}}"}),
-        event,
-        &[&[r#"{"v":1.50}"#]],
-    );
-    action_sends(
-        json!({"omitIfEmpty": true}),
-        "{}\n{\"a\":1}",
-        &[&[r#"{"a":1}"#]],
-    );
+    action_sends(json!({"dataTemplate": "{\"v\":{{.a}}}"}), event, &[&[r#"{"v":1.50}"#]]);
+    action_sends(json!({"omitIfEmpty": true}), "{}\n{\"a\":1}", &[&[r#"{"a":1}"#]]);
 }
 
 #[test]
@@ -166,52 +138,24 @@ fn anything_unknown_is_an_error_that_names_it() {
     let input = |config: Value| json!({"inputs": {"in": {"type": "zmq", "config": config}}});
     let scratch = Scratch::new();
     for (config, error) in [
-        (
-            action(json!({"topik": "t"})),
-            "actions[0].zmq.topik: unknown key",
-        ),
+        (action(json!({"topik": "t"})), "actions[0].zmq.topik: unknown key"),
         (
             action(json!({"mode": "listen"})),
             r#"actions[0].zmq.mode: expected "connect" or "bind", not "listen""#,
         ),
-        (
-            action(json!({"format": "protobuf"})),
-            "actions[0].zmq.format",
-        ),
+        (action(json!({"format": "protobuf"})), "actions[0].zmq.format"),
         (action(json!({"batchSize": -1})), "actions[0].zmq.batchSize"),
-        (
-            action(json!({"server": "udp://x:1"})),
-            "actions[0].zmq.server",
-        ),
-        (
-            action(json!({"topic": "{{.a"})),
-            "actions[0].zmq.topic: line 1",
-        ),
+        (action(json!({"server": "udp://x:1"})), "actions[0].zmq.server"),
+        (action(json!({"topic": "{{.a"})), "actions[0].zmq.topic: line 1"),
         (input(json!({"mode": "push"})), "inputs.in.config.mode"),
         (input(json!({"format": "xml"})), "inputs.in.config.format"),
-        (
-            input(json!({"channel": "@{name}"})),
-            "inputs.in.config.channel",
-        ),
+        (input(json!({"channel": "@{name}"})), "inputs.in.config.channel"),
         (input(json!({"\u{1b}[31m": 1})), "unknown key"),
-        (
-            json!({"inputs": {"in": {"type": "zmq", "when": {}}}}),
-            "inputs.in.when: unknown key",
-        ),
+        (json!({"inputs": {"in": {"type": "zmq", "when": {}}}}), "inputs.in.when: unknown key"),
         (json!({"inputs": {}}), "no entry of `inputs`"),
         (json!([]), "expected an object"),
     ] {
-        assert!(
-            !run(&scratch, &config, &[])
-                .exit()
-                .ends(2)
-                .said(error)
-                .log
-                .contains('\u{1b}')
-        );
+        assert!(!run(&scratch, &config, &[]).exit().ends(2).said(error).log.contains('\u{1b}'));
     }
-    ops(&["run", &scratch.file("cut.json", "{\n\"inputs\":")])
-        .exit()
-        .ends(2)
-        .said("line 2");
+    ops(&["run", &scratch.file("cut.json", "{\n\"inputs\":")]).exit().ends(2).said("line 2");
 }

@@ -42,10 +42,7 @@ fn keygen_keeps_the_secret_private_and_never_overwrites() {
         std::os::unix::fs::MetadataExt::mode(&std::fs::metadata(&secret).unwrap()) & 0o777,
         0o600
     );
-    ops(&["keygen", &scratch.path("node.1")])
-        .finish()
-        .ends(1)
-        .said("no key was written");
+    ops(&["keygen", &scratch.path("node.1")]).finish().ends(1).said("no key was written");
     assert_eq!([read(&public), read(&secret)], before);
 }
 
@@ -58,11 +55,7 @@ fn curve_admits_the_keys_of_a_file_or_a_folder_and_no_other() {
     for allow in [friend_public, allowed.path("")] {
         let (serve, endpoint) = server(&["--curve-key", &server_secret, "--curve-allow", &allow]);
         let curve = |ours: &str, theirs: &str| {
-            client(
-                &endpoint,
-                &["--curve-key", ours, "--curve-server", theirs],
-                "",
-            )
+            client(&endpoint, &["--curve-key", ours, "--curve-server", theirs], "")
         };
         curve(&stranger_secret, &server_public).says("refused");
         curve(&friend_secret, &stranger_public).says("server key");
@@ -76,15 +69,8 @@ fn curve_admits_the_keys_of_a_file_or_a_folder_and_no_other() {
 fn curve_can_admit_anyone_also_to_a_proxy() {
     let scratch = Scratch::new();
     let ((public, secret), (_, anyone)) = (keygen(&scratch, "server"), keygen(&scratch, "anyone"));
-    let mut proxy = ops(&[
-        "proxy",
-        ANY_PORT,
-        ANY_PORT,
-        "--curve-key",
-        &secret,
-        "--curve-allow",
-        "any",
-    ]);
+    let mut proxy =
+        ops(&["proxy", ANY_PORT, ANY_PORT, "--curve-key", &secret, "--curve-allow", "any"]);
     let (front, back) = (proxy.endpoint(), proxy.endpoint());
     let flags = ["--curve-key", &anyone, "--curve-server", &public];
     let mut to = ops(&[&["to", &front], &flags[..]].concat());
@@ -100,11 +86,8 @@ fn plain_admits_only_the_right_password() {
         let (serve, endpoint) =
             server(&["--plain-passwords", &scratch.file("passwords", contents)]);
         client(&endpoint, &["--plain-user", "ann"], "other").says("refused");
-        let log = is_served(
-            client(&endpoint, &["--plain-user", "ann"], "correct=horse"),
-            serve,
-        )
-        .log;
+        let log =
+            is_served(client(&endpoint, &["--plain-user", "ann"], "correct=horse"), serve).log;
         assert!(!log.contains("horse") && !log.contains("other"), "{log}");
     }
 }
@@ -130,50 +113,22 @@ fn half_a_security_setting_never_opens_a_socket() {
         (&["--curve-key", &secret], 2, "--curve-allow"),
         (&["--curve-allow", "any"], 2, "--curve-key"),
         (
-            &[
-                "--curve-key",
-                &secret,
-                "--curve-allow",
-                "any",
-                "--curve-server",
-                &public,
-            ],
+            &["--curve-key", &secret, "--curve-allow", "any", "--curve-server", &public],
             2,
             "cannot be used with",
         ),
         (
-            &[
-                "--curve-key",
-                &secret,
-                "--curve-allow",
-                "any",
-                "--plain-user",
-                "ann",
-            ],
+            &["--curve-key", &secret, "--curve-allow", "any", "--plain-user", "ann"],
             2,
             "cannot be used with",
         ),
         (&["--plain-user", "ann"], 2, "ZMQ_OPS_PASSWORD"),
-        (
-            &["--curve-key", &public, "--curve-allow", "any"],
-            1,
-            ".key_secret",
-        ),
-        (
-            &["--plain-passwords", &passwords],
-            1,
-            "line 2: expected user=password",
-        ),
+        (&["--curve-key", &public, "--curve-allow", "any"], 1, ".key_secret"),
+        (&["--plain-passwords", &passwords], 1, "line 2: expected user=password"),
     ];
     for (flags, status, error) in cases {
-        let log = ops(&[&["accept", ANY_PORT], *flags].concat())
-            .exit()
-            .ends(*status)
-            .said(error)
-            .log;
-        assert!(
-            !log.contains("listening") && !log.contains("hunter2"),
-            "{log}"
-        );
+        let log =
+            ops(&[&["accept", ANY_PORT], *flags].concat()).exit().ends(*status).said(error).log;
+        assert!(!log.contains("listening") && !log.contains("hunter2"), "{log}");
     }
 }

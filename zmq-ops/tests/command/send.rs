@@ -5,12 +5,7 @@ use crate::harness::*;
 #[test]
 fn ndjson_is_one_line_and_json_is_indented() {
     let event = r#"{"a": 1.50, "b": [], "c": {"d": ["x,{", {}]}}"#;
-    sends(
-        &[],
-        event,
-        &[&[r#"{"a":1.50,"b":[],"c":{"d":["x,{",{}]}}"#]],
-    )
-    .ends(0);
+    sends(&[], event, &[&[r#"{"a":1.50,"b":[],"c":{"d":["x,{",{}]}}"#]]).ends(0);
     let indented = "{\n  \"a\": 1.50,\n  \"b\": [],\n  \"c\": {\n    \"d\": [\n      \"x,{\",\n      {}\n    ]\n  }\n}";
     sends(&["--encoding", "json"], event, &[&[indented]]).ends(0);
 }
@@ -41,11 +36,7 @@ fn a_raw_line_is_read_as_json_for_a_field_in_its_topic() {
 
 #[test]
 fn blob_replays_a_recording_frame_for_frame() {
-    let messages: &[&[&[u8]]] = &[
-        &[b"p\0\xff"],
-        &[b"p\n", b""],
-        &[b"p\xff", b"a", b"", b"\xfe"],
-    ];
+    let messages: &[&[&[u8]]] = &[&[b"p\0\xff"], &[b"p\n", b""], &[b"p\xff", b"a", b"", b"\xfe"]];
     let (from, source, _) = subscriber(&["--prefix", "p", "--keep-prefix", "--count", "3"]);
     messages.iter().for_each(|message| source.send(message));
 
@@ -86,12 +77,7 @@ fn a_batch_holds_one_topics_events() {
         &["b", r#"[{"k":"b"}]"#],
         &["a", r#"[{"k":"a","n":3}]"#],
     ];
-    sends(
-        &["--topic", "{k}", "--batch", "2", "--batch-linger", "1h"],
-        input,
-        expected,
-    )
-    .ends(0);
+    sends(&["--topic", "{k}", "--batch", "2", "--batch-linger", "1h"], input, expected).ends(0);
 }
 
 #[test]
@@ -132,10 +118,8 @@ fn a_subscriber_with_several_prefixes_misses_none() {
     let endpoint = serve.endpoint();
     let prefixes: Vec<_> = (0..200).map(|n| format!("--prefix={n}/")).collect();
     let flags = ["from", &endpoint, "--read", "json", "--count", "200"];
-    let from = ops(&flags
-        .into_iter()
-        .chain(prefixes.iter().map(String::as_str))
-        .collect::<Vec<_>>());
+    let from =
+        ops(&flags.into_iter().chain(prefixes.iter().map(String::as_str)).collect::<Vec<_>>());
     assert_eq!(from.finish().ends(0).stdout, events(200).as_bytes());
 }
 
@@ -153,10 +137,7 @@ fn the_wait_for_subscribers_can_time_out() {
 fn without_the_monitor_unheard_events_are_counted_and_are_no_failure() {
     let mut serve = ops(&["serve", ANY_PORT, "--monitor=false"]);
     serve.feed(events(3));
-    serve
-        .finish()
-        .ends(0)
-        .said("3 message(s) matched no subscription");
+    serve.finish().ends(0).said("3 message(s) matched no subscription");
 }
 
 /// Starts `serve`, and has a subscriber take one event and leave.
@@ -226,10 +207,7 @@ fn drops_are_counted_exactly() {
         received +=
             usize::from(slow.0.poll(zmq::POLLIN, 10).unwrap() > 0 && slow.recv().len() == 1);
     }
-    assert_eq!(
-        received + count(&outcome.join().unwrap(), "message(s) dropped"),
-        400
-    );
+    assert_eq!(received + count(&outcome.join().unwrap(), "message(s) dropped"), 400);
 }
 
 #[cfg(unix)]

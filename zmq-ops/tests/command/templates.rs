@@ -11,29 +11,16 @@ fn payload(template: &str, event: &str, expected: &str) -> Outcome {
 
 #[test]
 fn the_examples_of_the_manual_hold() {
-    sends(
-        &["--prefix", "{kind}/"],
-        r#"{"kind":"alert"}"#,
-        &[&[r#"alert/{"kind":"alert"}"#]],
-    )
-    .ends(0);
+    sends(&["--prefix", "{kind}/"], r#"{"kind":"alert"}"#, &[&[r#"alert/{"kind":"alert"}"#]])
+        .ends(0);
     let event = r#"{"deviceId":"d1"}"#;
-    sends(
-        &["--topic", "telemetry/{{.deviceId}}"],
-        event,
-        &[&["telemetry/d1", event]],
-    )
-    .ends(0);
+    sends(&["--topic", "telemetry/{{.deviceId}}"], event, &[&["telemetry/d1", event]]).ends(0);
     payload(
         r#"{"dev":"{{.deviceId}}","val":{{.pressure}},"time":{{.ts}}}"#,
         r#"{"deviceId":"d\"1","pressure":2.5,"ts":1700000000123}"#,
         r#"{"dev":"d\"1","val":2.5,"time":1700000000123}"#,
     );
-    payload(
-        "{{if gt .temp 70}}hot{{else}}ok{{end}}",
-        r#"{"temp":71.5}"#,
-        "hot",
-    );
+    payload("{{if gt .temp 70}}hot{{else}}ok{{end}}", r#"{"temp":71.5}"#, "hot");
     let template = r#"[{{range $i, $r := .}}{{if $i}},{{end}}"{{$r.dev}}"{{end}}]"#;
     sends(
         &["--batch", "2", "--data-template", template],
@@ -48,11 +35,7 @@ fn a_missing_field_is_sent_with_a_warning() {
     payload("{kind}/", "{}", "null/").said("warning: an event has no field \"kind\"");
     payload("{{.kind}}/", "{}", "<no value>/").said("no field \"kind\"");
     payload(r#"{"k":{{.kind}}}"#, "{}", r#"{"k":null}"#).said("no field \"kind\"");
-    assert!(
-        !payload(r#"{{.kind | default "none"}}"#, "{}", "none")
-            .log
-            .contains("warning")
-    );
+    assert!(!payload(r#"{{.kind | default "none"}}"#, "{}", "none").log.contains("warning"));
 }
 
 #[test]
@@ -62,11 +45,7 @@ fn an_event_cannot_break_out_of_json() {
     let expected = r#"{"s":"x\",\"admin\":true,\"y\":\"\n","n":"1,\"admin\":true","v":[1,2],"o":{"a":"b"},"in":"\"{\"a\":\"b\"}"}"#;
     payload(template, event, expected);
     payload(r#"{"s":"{s}"}"#, r#"{"s":"\""}"#, r#"{"s":"\""}"#);
-    payload(
-        "[{{.s}}] disk [sda]",
-        r#"{"s":"warn"}"#,
-        "[warn] disk [sda]",
-    );
+    payload("[{{.s}}] disk [sda]", r#"{"s":"warn"}"#, "[warn] disk [sda]");
 }
 
 #[test]
@@ -80,15 +59,9 @@ fn an_event_that_a_template_cannot_use_costs_only_itself() {
 #[test]
 fn a_bad_template_is_refused_at_the_start_with_its_position() {
     for (template, error) in [
-        (
-            "a/{{shout .x}}",
-            "line 1, column 5: unknown function `shout`",
-        ),
+        ("a/{{shout .x}}", "line 1, column 5: unknown function `shout`"),
         ("a\n{{if .x}}", "line 2"),
-        (
-            "{{range .}}{{if .x}}a{{end}}",
-            "needs exactly one `{{end}}`",
-        ),
+        ("{{range .}}{{if .x}}a{{end}}", "needs exactly one `{{end}}`"),
         ("a{{end}}b", "end"),
         ("a{{else}}b", "line 1"),
         ("{{if .x}}a{{else}}b{{else}}c{{end}}", "line 1"),
@@ -97,10 +70,7 @@ fn a_bad_template_is_refused_at_the_start_with_its_position() {
         ("{{break}}", "range"),
         (r#"{{template "t"}}"#, "not supported"),
     ] {
-        ops(&["serve", ANY_PORT, "--topic", template])
-            .exit()
-            .ends(2)
-            .said(error);
+        ops(&["serve", ANY_PORT, "--topic", template]).exit().ends(2).said(error);
     }
 }
 
@@ -110,10 +80,7 @@ const EVENT: &str = r#"{"s":" Hi ","n":7,"f":1.50,"big":123456789012345678901234
 #[test]
 fn syntax_and_functions_work_as_in_go() {
     let cases = [
-        (
-            "{o.a.b} {n}{f} {nil} {} {1} {a b} {\"x\":{n}}",
-            "deep 71.50 null {} {1} {a b} {\"x\":7}",
-        ),
+        ("{o.a.b} {n}{f} {nil} {} {1} {a b} {\"x\":{n}}", "deep 71.50 null {} {1} {a b} {\"x\":7}"),
         (
             "{{.big}} {{.f}} {{.list}} {{.esc}} {{.d}}",
             r#"123456789012345678901234567890 1.50 ["a",2,{"b":true}] 1 2"#,
@@ -123,18 +90,9 @@ fn syntax_and_functions_work_as_in_go() {
             "é😀\u{fffd} true true 7",
         ),
         ("a {{- /* note */ -}} b {{- .n -}} c", "ab7c"),
-        (
-            "{{if .zero}}a{{else if .absent}}b{{else if .list}}c{{end}}",
-            "c",
-        ),
-        (
-            "{{with .o.a}}{{.b}}{{$.n}}{{end}}{{with .nil}}x{{else}}y{{end}}",
-            "deep7y",
-        ),
-        (
-            "{{range $k, $v := .o}}{{$k}},{{end}}{{range .absent}}x{{else}}none{{end}}",
-            "a,z,none",
-        ),
+        ("{{if .zero}}a{{else if .absent}}b{{else if .list}}c{{end}}", "c"),
+        ("{{with .o.a}}{{.b}}{{$.n}}{{end}}{{with .nil}}x{{else}}y{{end}}", "deep7y"),
+        ("{{range $k, $v := .o}}{{$k}},{{end}}{{range .absent}}x{{else}}none{{end}}", "a,z,none"),
         (
             "{{range 5}}{{if eq . 1}}{{continue}}{{end}}{{if eq . 3}}{{break}}{{end}}{{.}}{{end}}",
             "02",
@@ -175,16 +133,8 @@ fn syntax_and_functions_work_as_in_go() {
     ];
     let (templates, expected): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
     for (template, expected) in templates.iter().zip(&expected) {
-        let rendered = template
-            .parse::<Template>()
-            .unwrap()
-            .render(EVENT.as_bytes())
-            .unwrap();
-        assert_eq!(
-            String::from_utf8(rendered).unwrap(),
-            *expected,
-            "{template}"
-        );
+        let rendered = template.parse::<Template>().unwrap().render(EVENT.as_bytes()).unwrap();
+        assert_eq!(String::from_utf8(rendered).unwrap(), *expected, "{template}");
     }
     payload(&templates[1..].join("|"), EVENT, &expected[1..].join("|"));
 }

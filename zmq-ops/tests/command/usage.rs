@@ -6,26 +6,10 @@ use crate::harness::*;
 
 #[test]
 fn each_command_has_help_with_examples() {
-    for name in [
-        "help",
-        "from",
-        "accept",
-        "to",
-        "serve",
-        "run",
-        "proxy",
-        "keygen",
-        "completions",
-    ] {
-        let args = if name == "help" {
-            vec!["--help"]
-        } else {
-            vec![name, "--help"]
-        };
+    for name in ["help", "from", "accept", "to", "serve", "run", "proxy", "keygen", "completions"] {
+        let args = if name == "help" { vec!["--help"] } else { vec![name, "--help"] };
         assert!(
-            String::from_utf8(ops(&args).finish().ends(0).stdout)
-                .unwrap()
-                .contains("Example"),
+            String::from_utf8(ops(&args).finish().ends(0).stdout).unwrap().contains("Example"),
             "{name}"
         );
     }
@@ -95,10 +79,7 @@ fn the_wrong_socket_type_says_which_mode_fits() {
     let (_pusher, endpoint) = Peer::bound(zmq::PUSH);
     let mut from = ops(&["from", &endpoint]);
     let reason = from.says("failed");
-    assert!(
-        reason.contains("PUSH") && reason.contains("SUB"),
-        "{reason}"
-    );
+    assert!(reason.contains("PUSH") && reason.contains("SUB"), "{reason}");
     from.says("the pull mode");
 }
 
@@ -107,28 +88,15 @@ fn host_and_port_alone_mean_tcp() {
     let mut serve = ops(&["serve", "127.0.0.1:0"]);
     serve.feed("1");
     let endpoint = serve.endpoint();
-    let from = ops(&[
-        "from",
-        endpoint.strip_prefix("tcp://").unwrap(),
-        "--read",
-        "raw",
-        "--count",
-        "1",
-    ]);
-    from.finish()
-        .ends(0)
-        .printed(&["1"])
-        .said(&format!("connected to {endpoint}"));
+    let from =
+        ops(&["from", endpoint.strip_prefix("tcp://").unwrap(), "--read", "raw", "--count", "1"]);
+    from.finish().ends(0).printed(&["1"]).said(&format!("connected to {endpoint}"));
 }
 
 #[test]
 fn retries_are_explained_once_or_with_verbose_each_time() {
     let (_vacant, endpoint) = vacant_endpoint();
-    let log = ops(&["from", &endpoint, "--timeout", "1s"])
-        .finish()
-        .ends(0)
-        .said("refused")
-        .log;
+    let log = ops(&["from", &endpoint, "--timeout", "1s"]).finish().ends(0).said("refused").log;
     assert_eq!(log.matches("retrying").count(), 1, "{log}");
     let mut verbose = ops(&["from", &endpoint, "--verbose"]);
     (0..3).for_each(|_| drop(verbose.says("retrying")));
@@ -136,19 +104,10 @@ fn retries_are_explained_once_or_with_verbose_each_time() {
 
 #[test]
 fn quiet_says_only_what_went_wrong() {
-    assert_eq!(
-        prints(&["--quiet"], &[&["a"]], &[r#"{"message":"YQ=="}"#])
-            .ends(0)
-            .log,
-        ""
-    );
-    prints(
-        &["--quiet", "--read", "json", "--on-error", "skip"],
-        &[&["x"], &["1"]],
-        &["1"],
-    )
-    .ends(3)
-    .said("1 rejected");
+    assert_eq!(prints(&["--quiet"], &[&["a"]], &[r#"{"message":"YQ=="}"#]).ends(0).log, "");
+    prints(&["--quiet", "--read", "json", "--on-error", "skip"], &[&["x"], &["1"]], &["1"])
+        .ends(3)
+        .said("1 rejected");
 }
 
 #[test]
@@ -157,11 +116,7 @@ fn a_peers_control_characters_never_reach_standard_error() {
     let mut peer = std::net::TcpStream::connect(&accept.endpoint()["tcp://".len()..]).unwrap();
     let mut greeting = b"\xff\0\0\0\0\0\0\0\0\x7f\x03\x01NULL".to_vec();
     greeting.resize(64, 0);
-    peer.write_all(&[&greeting[..], b"\x04\x0f\x05ERROR\x08\x1b[2Jboo\x07"].concat())
-        .unwrap();
+    peer.write_all(&[&greeting[..], b"\x04\x0f\x05ERROR\x08\x1b[2Jboo\x07"].concat()).unwrap();
     let line = accept.says("failed");
-    assert!(
-        line.contains("boo") && !line.contains(char::is_control),
-        "{line:?}"
-    );
+    assert!(line.contains("boo") && !line.contains(char::is_control), "{line:?}");
 }

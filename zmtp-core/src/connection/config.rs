@@ -46,10 +46,7 @@ impl Config {
         let mut standard = Metadata::default();
         standard.push("Socket-Type", self.socket_type.name().as_bytes());
         if self.socket_type.announces_routing_id() {
-            standard.push(
-                "Identity",
-                self.routing_id.as_ref().map_or(&[], AsRef::as_ref),
-            );
+            standard.push("Identity", self.routing_id.as_ref().map_or(&[], AsRef::as_ref));
         }
         if self.reading_reports {
             standard.push(READING_REPORTS, b"1");

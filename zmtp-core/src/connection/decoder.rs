@@ -55,12 +55,7 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(buffer: &'a mut [u8]) -> Self {
-        Self {
-            buffer,
-            read: 0,
-            write: 0,
-            decoded: Decoded::default(),
-        }
+        Self { buffer, read: 0, write: 0, decoded: Decoded::default() }
     }
 
     pub(super) fn input(&mut self) -> &mut [u8] {
@@ -74,10 +69,7 @@ impl<'a> Cursor<'a> {
     /// Closes the gap between the output and the input that is left.
     pub(super) fn finish(mut self) -> Decoded {
         self.keep(self.read..self.buffer.len());
-        Decoded {
-            end: self.write,
-            ..self.decoded
-        }
+        Decoded { end: self.write, ..self.decoded }
     }
 
     /// Passes over whole messages of plain data frames, each of at most `longest` encoded bytes.
@@ -137,10 +129,7 @@ impl Decoder {
         cursor.write += kept;
         let is_publisher = config.socket_type.is_publisher();
         // A message this short is within both limits, since a frame takes at least two bytes.
-        let surely_allowed = config
-            .limits
-            .message_size
-            .min(config.limits.frames.saturating_mul(2));
+        let surely_allowed = config.limits.message_size.min(config.limits.frames.saturating_mul(2));
         loop {
             if cipher.is_none() && self.frames == 0 {
                 cursor.pass_plain_messages(surely_allowed);
@@ -216,8 +205,7 @@ impl Decoder {
         }
         // The kind is inside the box, so for now the size only has to suit one of them.
         let len = header.body_len.saturating_sub(Cipher::OVERHEAD);
-        self.check(Kind::Command, len, config)
-            .or_else(|_| self.check(Kind::Last, len, config))
+        self.check(Kind::Command, len, config).or_else(|_| self.check(Kind::Last, len, config))
     }
 
     #[inline]
@@ -228,12 +216,10 @@ impl Decoder {
                 Err(Error::CommandTooLarge { limit: MAX_COMMAND })
             }
             Kind::Command => Ok(()),
-            _ if len > limits.message_size - self.size => Err(Error::MessageTooLarge {
-                limit: limits.message_size,
-            }),
-            _ if self.frames >= limits.frames => Err(Error::TooManyFrames {
-                limit: limits.frames,
-            }),
+            _ if len > limits.message_size - self.size => {
+                Err(Error::MessageTooLarge { limit: limits.message_size })
+            }
+            _ if self.frames >= limits.frames => Err(Error::TooManyFrames { limit: limits.frames }),
             _ => Ok(()),
         }
     }
@@ -243,9 +229,7 @@ impl Decoder {
 #[inline(always)]
 fn skip_plain_message(mut input: &[u8]) -> Option<&[u8]> {
     loop {
-        let flags = *input
-            .first()
-            .filter(|&&flags| flags <= frame::MORE | frame::LONG)?;
+        let flags = *input.first().filter(|&&flags| flags <= frame::MORE | frame::LONG)?;
         (_, _, input) = frame::split(input)?;
         if flags & frame::MORE == 0 {
             return Some(input);

@@ -63,18 +63,9 @@ impl Handshake {
     ) -> Self {
         let mechanism = &config.mechanism;
         let (name, as_server) = (mechanism.name().as_bytes(), mechanism.is_server());
-        Greeting {
-            version: Version::V3_1,
-            mechanism: name,
-            as_server,
-        }
-        .emit(out);
+        Greeting { version: Version::V3_1, mechanism: name, as_server }.emit(out);
         let stage = Stage::Greeting(mechanism.first_step(random));
-        Self {
-            stage,
-            peer_version: Version::V3_0,
-            received: 0,
-        }
+        Self { stage, peer_version: Version::V3_0, received: 0 }
     }
 
     pub(super) fn receive(
@@ -95,9 +86,7 @@ impl Handshake {
                     None => return Ok(Progress::Waiting),
                 },
                 Stage::Verdict(_) | Stage::Over => {
-                    return self
-                        .check_size(input.len(), config)
-                        .map(|()| Progress::Waiting);
+                    return self.check_size(input.len(), config).map(|()| Progress::Waiting);
                 }
             };
             self.check_size(len, config)?;
@@ -146,10 +135,7 @@ impl Handshake {
     fn check_greeting(&mut self, greeting: Greeting<'_>, config: &Config) -> Result<usize, Error> {
         let ours = config.mechanism.name();
         if greeting.mechanism != ours.as_bytes() {
-            return Err(Error::MechanismMismatch {
-                ours,
-                theirs: greeting.mechanism.into(),
-            });
+            return Err(Error::MechanismMismatch { ours, theirs: greeting.mechanism.into() });
         }
         self.peer_version = greeting.version;
         Ok(Greeting::LEN)
@@ -184,24 +170,14 @@ impl Handshake {
         let check_type = |name| match SocketType::from_name(name) {
             Some(theirs) if ours.accepts(theirs) => Ok(theirs),
             Some(theirs) => Err(Error::IncompatibleSocket { ours, theirs }),
-            None => Err(Error::UnknownSocketType {
-                ours,
-                theirs: name.into(),
-            }),
+            None => Err(Error::UnknownSocketType { ours, theirs: name.into() }),
         };
         let socket_type = metadata.get("Socket-Type").map(check_type).transpose()?;
         let is_used = |id: &&[u8]| ours == SocketType::Router && !id.is_empty();
         let announced = metadata.get("Identity").filter(is_used);
-        let routing_id = announced
-            .map(RoutingId::new)
-            .transpose()
-            .map_err(|_| Error::RoutingIdTooLong)?;
-        Ok(PeerInfo {
-            version: self.peer_version,
-            socket_type,
-            routing_id,
-            metadata,
-        })
+        let routing_id =
+            announced.map(RoutingId::new).transpose().map_err(|_| Error::RoutingIdTooLong)?;
+        Ok(PeerInfo { version: self.peer_version, socket_type, routing_id, metadata })
     }
 }
 
@@ -211,12 +187,7 @@ fn run_step(step: Box<dyn Step>, frame: &[u8], output: &mut Output<'_>) -> Resul
     let (_, body, _) = frame::split(frame).ok_or(Error::MalformedCommand(expected))?;
     match Command::parse(body).map_err(|_| Error::MalformedCommand(expected))? {
         Command::Other { name, data } if name == expected.as_bytes() => step.receive(data, output),
-        Command::Error { reason } => Err(Error::RefusedByPeer {
-            reason: reason.into(),
-        }),
-        other => Err(Error::UnexpectedCommand {
-            expected,
-            got: other.name().into(),
-        }),
+        Command::Error { reason } => Err(Error::RefusedByPeer { reason: reason.into() }),
+        other => Err(Error::UnexpectedCommand { expected, got: other.name().into() }),
     }
 }

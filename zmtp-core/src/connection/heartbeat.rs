@@ -21,12 +21,7 @@ impl Heartbeat {
     /// at all for `timeout`. With [`Duration::MAX`] it never gives up.
     pub fn new(interval: Duration, timeout: Duration) -> Self {
         let interval = interval.max(Duration::from_millis(1));
-        Self {
-            interval,
-            timeout,
-            ttl: Duration::ZERO,
-            oldest_version: Version::V3_1,
-        }
+        Self { interval, timeout, ttl: Duration::ZERO, oldest_version: Version::V3_1 }
     }
 
     /// Asks the peer to give up on us after this much silence, which is cut to 65.5 s.
@@ -37,10 +32,7 @@ impl Heartbeat {
     /// Also pings peers that greet as ZMTP 3.0. Many answer, but libzmq 4.1 hands the PING to its
     /// application as data, and some other implementations disconnect.
     pub fn include_zmtp_3_0(self) -> Self {
-        Self {
-            oldest_version: Version::V3_0,
-            ..self
-        }
+        Self { oldest_version: Version::V3_0, ..self }
     }
 }
 
@@ -88,9 +80,7 @@ impl Pulse {
 
     /// If a PING is due, returns the time to live to put in it.
     pub(super) fn take_ping(&mut self, now: Instant) -> Option<u16> {
-        let ours = self
-            .ours
-            .filter(|_| self.next_ping.is_some_and(|at| at <= now))?;
+        let ours = self.ours.filter(|_| self.next_ping.is_some_and(|at| at <= now))?;
         self.next_ping = now.checked_add(ours.interval);
         self.expect_life(ours.timeout, now);
         Some(ours.ttl.as_millis().div_ceil(100).min(MAX_TTL_TENTHS) as u16)
@@ -98,11 +88,7 @@ impl Pulse {
 
     fn expect_life(&mut self, within: Duration, now: Instant) {
         if !self.paused {
-            self.give_up = self
-                .give_up
-                .into_iter()
-                .chain(now.checked_add(within))
-                .min();
+            self.give_up = self.give_up.into_iter().chain(now.checked_add(within)).min();
         }
     }
 }

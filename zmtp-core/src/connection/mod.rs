@@ -29,10 +29,7 @@ use crate::{
 /// With this many PINGs and PONGs unsent, more would tell the peer nothing.
 const MAX_UNSENT_HEARTBEATS: usize = 64;
 
-const READING: Command<'_> = Command::Other {
-    name: b"READING",
-    data: &[],
-};
+const READING: Command<'_> = Command::Other { name: b"READING", data: &[] };
 
 /// Something that the driver of a [`Connection`] must act on.
 #[derive(Debug)]
@@ -72,14 +69,8 @@ pub struct Connection {
 }
 
 enum Phase {
-    Handshake {
-        handshake: Handshake,
-        deadline: Option<Instant>,
-    },
-    Open {
-        decoder: Decoder,
-        peer_version: Version,
-    },
+    Handshake { handshake: Handshake, deadline: Option<Instant> },
+    Open { decoder: Decoder, peer_version: Version },
     Failed,
 }
 
@@ -92,10 +83,7 @@ impl Connection {
         let deadline = now.checked_add(config.handshake_timeout);
         Self {
             config,
-            phase: Phase::Handshake {
-                handshake,
-                deadline,
-            },
+            phase: Phase::Handshake { handshake, deadline },
             events: VecDeque::new(),
             handshake_output,
             commands: Vec::new(),
@@ -119,10 +107,7 @@ impl Connection {
         }
         let mut cursor = Cursor::new(buffer);
         if let Phase::Handshake { handshake, .. } = &mut self.phase {
-            let output = Output {
-                config: &self.config,
-                bytes: &mut self.handshake_output,
-            };
+            let output = Output { config: &self.config, bytes: &mut self.handshake_output };
             let progress = handshake.receive(&mut cursor, output);
             self.advance(progress, now);
         }
@@ -166,9 +151,9 @@ impl Connection {
     /// Acts on the deadlines that have passed. Calling it early does no harm.
     pub fn handle_timeout(&mut self, now: Instant) {
         match self.phase {
-            Phase::Handshake {
-                deadline: Some(at), ..
-            } if at <= now => self.fail(Error::HandshakeTimeout),
+            Phase::Handshake { deadline: Some(at), .. } if at <= now => {
+                self.fail(Error::HandshakeTimeout)
+            }
             Phase::Open { .. } if self.pulse.has_stopped(now) => self.fail(Error::HeartbeatTimeout),
             Phase::Open { .. } => {
                 if let Some(ttl) = self.pulse.take_ping(now) {
@@ -217,10 +202,7 @@ impl Connection {
     /// [`handle_input`](Self::handle_input) again if it left anything unfinished.
     pub fn admit(&mut self, now: Instant) {
         if let Phase::Handshake { handshake, .. } = &mut self.phase {
-            let output = Output {
-                config: &self.config,
-                bytes: &mut self.handshake_output,
-            };
+            let output = Output { config: &self.config, bytes: &mut self.handshake_output };
             let progress = handshake.admit(output);
             self.advance(progress, now);
         }
@@ -305,10 +287,8 @@ impl Connection {
                 self.events.push_back(Event::Authenticate(credentials));
             }
             Ok(Progress::Done(peer, cipher)) => {
-                self.phase = Phase::Open {
-                    decoder: Decoder::default(),
-                    peer_version: peer.version,
-                };
+                self.phase =
+                    Phase::Open { decoder: Decoder::default(), peer_version: peer.version };
                 self.cipher = cipher;
                 self.pulse.start(self.config.heartbeat, peer.version, now);
                 self.events.push_back(Event::Ready(peer));

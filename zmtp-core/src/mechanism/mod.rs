@@ -86,10 +86,9 @@ impl Mechanism {
             Self::PlainClient(login) => Box::new(plain::ExpectWelcome(login.clone())),
             Self::PlainServer => Box::new(plain::ExpectHello),
             #[cfg(feature = "curve")]
-            Self::CurveClient {
-                secret_key,
-                server_key,
-            } => curve::client(secret_key, *server_key, random),
+            Self::CurveClient { secret_key, server_key } => {
+                curve::client(secret_key, *server_key, random)
+            }
             #[cfg(feature = "curve")]
             Self::CurveServer(secret_key) => curve::server(secret_key, random),
         }
@@ -111,9 +110,7 @@ pub(crate) trait Step: Send + Sync {
     fn explain_close(&self, config: &Config) -> Error {
         // Only a peer that owes us READY has seen our socket type.
         match self.expects() {
-            "READY" => Error::ClosedInHandshake {
-                ours: config.socket_type,
-            },
+            "READY" => Error::ClosedInHandshake { ours: config.socket_type },
             _ => Error::ClosedByClient,
         }
     }

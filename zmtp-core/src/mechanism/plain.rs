@@ -35,10 +35,7 @@ impl Login {
         let mut padded = Box::new(Zeroizing::new([0; 256]));
         padded[0] = len;
         padded[1..=password.len()].copy_from_slice(password);
-        Ok(Self {
-            user: user.into(),
-            password: padded,
-        })
+        Ok(Self { user: user.into(), password: padded })
     }
 
     /// The user name.
@@ -62,9 +59,7 @@ impl Eq for Login {}
 
 impl fmt::Debug for Login {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Login")
-            .field("user", &PeerText::from(self.user()))
-            .finish_non_exhaustive()
+        f.debug_struct("Login").field("user", &PeerText::from(self.user())).finish_non_exhaustive()
     }
 }
 
@@ -77,10 +72,7 @@ impl Step for ExpectWelcome {
 
     fn open(&self, output: &mut Output<'_>) -> Result<(), Error> {
         let (user, password) = (self.0.user(), self.0.password());
-        output.command(
-            "HELLO",
-            &[&[user.len() as u8], user, &[password.len() as u8], password],
-        );
+        output.command("HELLO", &[&[user.len() as u8], user, &[password.len() as u8], password]);
         Ok(())
     }
 

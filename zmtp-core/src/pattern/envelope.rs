@@ -48,10 +48,7 @@ pub struct Requests {
 
 impl Default for Requests {
     fn default() -> Self {
-        let mut requests = Self {
-            last_number: None,
-            envelope: Vec::new(),
-        };
+        let mut requests = Self { last_number: None, envelope: Vec::new() };
         requests.start_next();
         requests
     }

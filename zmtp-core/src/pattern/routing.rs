@@ -84,10 +84,7 @@ struct Holder<P> {
 
 impl<P> Default for RoutingTable<P> {
     fn default() -> Self {
-        Self {
-            peers: HashMap::new(),
-            generated: 0,
-        }
+        Self { peers: HashMap::new(), generated: 0 }
     }
 }
 
@@ -121,11 +118,7 @@ impl<P: Copy + Eq> RoutingTable<P> {
     fn generate(&mut self) -> RoutingId {
         loop {
             self.generated = self.generated.wrapping_add(1);
-            let id = RoutingId(
-                [0].into_iter()
-                    .chain(self.generated.to_be_bytes())
-                    .collect(),
-            );
+            let id = RoutingId([0].into_iter().chain(self.generated.to_be_bytes()).collect());
             if !self.peers.contains_key(&id) {
                 return id;
             }

@@ -45,9 +45,7 @@ impl SocketType {
     /// All socket types.
     pub const ALL: [Self; 11] = {
         use SocketType::*;
-        [
-            Pub, Sub, XPub, XSub, Push, Pull, Req, Rep, Dealer, Router, Pair,
-        ]
+        [Pub, Sub, XPub, XSub, Push, Pull, Req, Rep, Dealer, Router, Pair]
     };
 
     /// The value of the `Socket-Type` property.
@@ -69,9 +67,7 @@ impl SocketType {
 
     /// The type with this name, in any case.
     pub fn from_name(name: &[u8]) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|known| name.eq_ignore_ascii_case(known.name().as_bytes()))
+        Self::ALL.into_iter().find(|known| name.eq_ignore_ascii_case(known.name().as_bytes()))
     }
 
     /// Whether this type may talk to `peer`.
@@ -114,10 +110,7 @@ impl SocketType {
 
     /// Whether it may keep only the newest message.
     pub const fn can_conflate(self) -> bool {
-        matches!(
-            self,
-            Self::Dealer | Self::Push | Self::Pull | Self::Pub | Self::Sub
-        )
+        matches!(self, Self::Dealer | Self::Push | Self::Pull | Self::Pub | Self::Sub)
     }
 }
 

@@ -68,10 +68,7 @@ impl Verbosity {
 
 impl<P> Default for Subscribers<P> {
     fn default() -> Self {
-        Self {
-            holders: Trie::new(),
-            held: HashMap::new(),
-        }
+        Self { holders: Trie::new(), held: HashMap::new() }
     }
 }
 
@@ -89,11 +86,7 @@ impl<P: Copy + Ord + Hash> Subscribers<P> {
         limits: &Limits,
     ) -> Result<Change, Error> {
         let prefix = subscription.prefix();
-        let holds = |id: &NodeId| {
-            self.held
-                .get(&peer)
-                .is_some_and(|h| h.prefixes.contains(id))
-        };
+        let holds = |id: &NodeId| self.held.get(&peer).is_some_and(|h| h.prefixes.contains(id));
         match (subscription, self.holders.find(prefix).filter(holds)) {
             (Subscription::Subscribe(_), None) => self.subscribe(peer, prefix, limits),
             (Subscription::Cancel(_), Some(id)) => {
@@ -120,9 +113,7 @@ impl<P: Copy + Ord + Hash> Subscribers<P> {
     /// Who wants a message with this first frame, if anyone does.
     #[inline]
     pub fn audience(&self, first_frame: &[u8]) -> Option<Audience> {
-        self.holders
-            .longest_node(first_frame)
-            .map(|(_, id)| Audience(id))
+        self.holders.longest_node(first_frame).map(|(_, id)| Audience(id))
     }
 
     /// Whether all messages have the same audience, whatever they start with.
@@ -145,42 +136,26 @@ impl<P: Copy + Ord + Hash> Subscribers<P> {
     }
 
     fn subscribe(&mut self, peer: P, prefix: &[u8], limits: &Limits) -> Result<Change, Error> {
-        let (count, bytes) = self
-            .held
-            .get(&peer)
-            .map_or((0, 0), |h| (h.prefixes.len(), h.bytes));
+        let (count, bytes) = self.held.get(&peer).map_or((0, 0), |h| (h.prefixes.len(), h.bytes));
         if prefix.len() > Subscription::MAX_PREFIX {
-            return Err(Error::PrefixTooLong {
-                limit: Subscription::MAX_PREFIX,
-            });
+            return Err(Error::PrefixTooLong { limit: Subscription::MAX_PREFIX });
         }
         if count >= limits.subscriptions {
-            return Err(Error::TooManySubscriptions {
-                limit: limits.subscriptions,
-            });
+            return Err(Error::TooManySubscriptions { limit: limits.subscriptions });
         }
         if bytes + prefix.len() > limits.subscription_bytes {
-            return Err(Error::SubscriptionsTooLarge {
-                limit: limits.subscription_bytes,
-            });
+            return Err(Error::SubscriptionsTooLarge { limit: limits.subscription_bytes });
         }
         let (id, holders) = self.holders.entry(prefix);
         holders.insert(holders.partition_point(|holder| *holder < peer), peer);
         let held = self.held.entry(peer).or_default();
         held.prefixes.insert(id);
         held.bytes += prefix.len();
-        Ok(if holders.len() == 1 {
-            Change::Prefix
-        } else {
-            Change::Holder
-        })
+        Ok(if holders.len() == 1 { Change::Prefix } else { Change::Holder })
     }
 
     fn release(&mut self, peer: P, id: NodeId) -> Change {
-        let holders = self
-            .holders
-            .value_mut(id)
-            .expect("a held prefix is in the trie");
+        let holders = self.holders.value_mut(id).expect("a held prefix is in the trie");
         holders.remove(holders.partition_point(|holder| *holder < peer));
         if !holders.is_empty() {
             return Change::Holder;

@@ -53,16 +53,11 @@ impl<'a> Command<'a> {
             None => short_string(body).map_err(|_| Error::MalformedCommand("unnamed"))?,
         };
         Ok(match name {
-            b"ERROR" => Self::Error {
-                reason: error_reason(data),
-            },
+            b"ERROR" => Self::Error { reason: error_reason(data) },
             b"PING" => {
                 let (context, ttl) =
                     be_u16::<_, ()>(data).map_err(|_| Error::MalformedCommand("PING"))?;
-                Self::Ping {
-                    ttl,
-                    context: &context[..context.len().min(MAX_PING_CONTEXT)],
-                }
+                Self::Ping { ttl, context: &context[..context.len().min(MAX_PING_CONTEXT)] }
             }
             b"PONG" => Self::Pong { context: data },
             b"SUBSCRIBE" => Self::Subscription(Subscription::Subscribe(data)),

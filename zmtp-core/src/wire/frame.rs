@@ -52,11 +52,7 @@ impl Header {
             MORE => Kind::More,
             _ => Kind::Command,
         };
-        Some(Self {
-            kind,
-            len,
-            body_len,
-        })
+        Some(Self { kind, len, body_len })
     }
 }
 
@@ -105,14 +101,7 @@ pub fn with_kinds<F>(frames: impl IntoIterator<Item = F>) -> impl Iterator<Item 
     std::iter::from_fn(move || {
         let frame = next.take()?;
         next = frames.next();
-        Some((
-            if next.is_some() {
-                Kind::More
-            } else {
-                Kind::Last
-            },
-            frame,
-        ))
+        Some((if next.is_some() { Kind::More } else { Kind::Last }, frame))
     })
 }
 

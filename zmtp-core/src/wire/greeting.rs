@@ -69,16 +69,11 @@ impl<'a> Greeting<'a> {
     fn fields(input: &'a [u8]) -> Parsed<'a, Self> {
         let (signature, filler) = (take(10usize), take(31usize));
         (signature, byte, byte, take(NAME_LEN), byte, filler)
-            .map(
-                |(_, major, minor, name, as_server, _): (_, _, _, &[u8], _, _)| Self {
-                    version: Version { major, minor },
-                    mechanism: &name[..name
-                        .iter()
-                        .rposition(|&b| b != 0)
-                        .map_or(0, |last| last + 1)],
-                    as_server: as_server != 0,
-                },
-            )
+            .map(|(_, major, minor, name, as_server, _): (_, _, _, &[u8], _, _)| Self {
+                version: Version { major, minor },
+                mechanism: &name[..name.iter().rposition(|&b| b != 0).map_or(0, |last| last + 1)],
+                as_server: as_server != 0,
+            })
             .parse(input)
     }
 

@@ -19,9 +19,7 @@ impl Metadata {
         while !rest.is_empty() {
             (rest, _) = property(rest).map_err(|_| Error::MalformedMetadata)?;
         }
-        Ok(Self {
-            encoded: input.to_vec(),
-        })
+        Ok(Self { encoded: input.to_vec() })
     }
 
     /// Adds a property.
@@ -31,26 +29,15 @@ impl Metadata {
     /// If the name is longer than 255 bytes or the value has 4 GiB or more.
     pub fn push(&mut self, name: &str, value: &[u8]) {
         let out = &mut self.encoded;
-        out.put_u8(
-            name.len()
-                .try_into()
-                .expect("a property name has at most 255 bytes"),
-        );
+        out.put_u8(name.len().try_into().expect("a property name has at most 255 bytes"));
         out.put_slice(name.as_bytes());
-        out.put_u32(
-            value
-                .len()
-                .try_into()
-                .expect("a property value is under 4 GiB"),
-        );
+        out.put_u32(value.len().try_into().expect("a property value is under 4 GiB"));
         out.put_slice(value);
     }
 
     /// The value of the last property with this name, in any case.
     pub fn get(&self, name: &str) -> Option<&[u8]> {
-        let named = self
-            .iter()
-            .filter(|(found, _)| found.eq_ignore_ascii_case(name.as_bytes()));
+        let named = self.iter().filter(|(found, _)| found.eq_ignore_ascii_case(name.as_bytes()));
         named.last().map(|(_, value)| value)
     }
 
@@ -71,9 +58,8 @@ fn property(input: &[u8]) -> Parsed<'_, (&[u8], &[u8])> {
 
 impl fmt::Debug for Metadata {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let escaped = self
-            .iter()
-            .map(|(name, value)| (PeerText::from(name), PeerText::from(value)));
+        let escaped =
+            self.iter().map(|(name, value)| (PeerText::from(name), PeerText::from(value)));
         f.debug_map().entries(escaped).finish()
     }
 }

@@ -43,12 +43,8 @@ fn forms(name: &str) -> Vec<&'static [u8]> {
 }
 
 fn from(peer: &str, name: &str) -> &'static [u8] {
-    let found = CAPTURES
-        .iter()
-        .find(|capture| capture.name == name && capture.peer.contains(peer));
-    &found
-        .unwrap_or_else(|| panic!("no {name} from {peer}"))
-        .bytes
+    let found = CAPTURES.iter().find(|capture| capture.name == name && capture.peer.contains(peer));
+    &found.unwrap_or_else(|| panic!("no {name} from {peer}")).bytes
 }
 
 fn latest(name: &str) -> &'static [u8] {
@@ -56,9 +52,7 @@ fn latest(name: &str) -> &'static [u8] {
 }
 
 fn refused() -> Error {
-    Error::RefusedByPeer {
-        reason: b"400"[..].into(),
-    }
+    Error::RefusedByPeer { reason: b"400"[..].into() }
 }
 
 #[test]
@@ -72,11 +66,7 @@ fn greetings_parse() {
         ("curve_server_greeting", "CURVE"),
     ] {
         for (peer, version) in [("4.3.2", Version::V3_0), ("4.3.5", Version::V3_1)] {
-            let expected = Greeting {
-                version,
-                mechanism: mechanism.as_bytes(),
-                as_server: false,
-            };
+            let expected = Greeting { version, mechanism: mechanism.as_bytes(), as_server: false };
             assert_eq!(Greeting::parse(from(peer, name)), Ok(Some(expected)));
         }
     }
@@ -101,8 +91,7 @@ fn a_greeting_in_stages_is_answered_with_ready() {
     for last_stage in forms("greeting_stage3") {
         let mut side = Side::new(Config::new(Pull));
         side.transmit();
-        side.feed(latest("greeting_stage1"))
-            .feed(latest("greeting_stage2"));
+        side.feed(latest("greeting_stage1")).feed(latest("greeting_stage2"));
         assert_eq!(side.transmit(), b"");
         assert_eq!(side.feed(last_stage).transmit(), latest("ready_pull"));
     }
@@ -110,11 +99,7 @@ fn a_greeting_in_stages_is_answered_with_ready() {
 
 #[test]
 fn a_zmtp_2_peer_is_named_without_waiting_for_64_bytes() {
-    let staged = [
-        from("0.3.6", "greeting_stage1"),
-        from("0.3.6", "greeting_stage2"),
-    ]
-    .concat();
+    let staged = [from("0.3.6", "greeting_stage1"), from("0.3.6", "greeting_stage2")].concat();
     for bytes in [&staged, from("0.3.6", "zmtp2_answer")] {
         let version = Version { major: 2, minor: 0 };
         Side::new(Config::new(Router))
@@ -156,16 +141,12 @@ fn each_ready_is_ours_byte_for_byte_and_pairs_as_in_libzmq() {
 
 #[test]
 fn routing_ids_go_both_ways() {
-    for (name, id) in [
-        ("ready_dealer_identity", "abcde"),
-        ("ready_dealer_identity255", &"a".repeat(255)),
-    ] {
+    for (name, id) in
+        [("ready_dealer_identity", "abcde"), ("ready_dealer_identity255", &"a".repeat(255))]
+    {
         let mut config = Config::new(Dealer);
         config.routing_id = Some(id.parse().unwrap());
-        assert_eq!(
-            Side::greeted(config.clone()).transmit()[Greeting::LEN..],
-            *latest(name)
-        );
+        assert_eq!(Side::greeted(config.clone()).transmit()[Greeting::LEN..], *latest(name));
 
         let mut router = Side::greeted(Config::new(Router));
         router.feed(latest(name));
@@ -184,9 +165,7 @@ fn frames_go_both_ways() {
     ] {
         assert_eq!(encode(frames), latest(name));
         for size in [1, usize::MAX] {
-            let received = Side::open(Router)
-                .feed_in_pieces(latest(name), size)
-                .take_messages();
+            let received = Side::open(Router).feed_in_pieces(latest(name), size).take_messages();
             assert_eq!(received, [frames.iter().collect::<zmtp_core::Message>()]);
         }
     }
@@ -207,11 +186,9 @@ fn a_publisher_takes_every_form_of_subscription_from_every_version() {
         ("subscribe_250_byte_prefix", &long),
     ] {
         for bytes in forms(name) {
-            for (version, size) in [
-                (Version::V3_0, 1),
-                (Version::V3_1, 1),
-                (Version::V3_1, usize::MAX),
-            ] {
+            for (version, size) in
+                [(Version::V3_0, 1), (Version::V3_1, 1), (Version::V3_1, usize::MAX)]
+            {
                 let mut side = Side::open_to(version, Config::new(Pub));
                 side.feed_in_pieces(&bytes.repeat(2), size).end();
                 assert_eq!(side.messages, [[expected]; 2], "{name}");
@@ -224,11 +201,7 @@ fn a_publisher_takes_every_form_of_subscription_from_every_version() {
 #[test]
 fn subscriptions_go_out_in_the_form_that_the_peer_knows() {
     let future = Version { major: 4, minor: 0 };
-    for (version, suffix) in [
-        (Version::V3_0, "3_0"),
-        (Version::V3_1, "3_1"),
-        (future, "3_1"),
-    ] {
+    for (version, suffix) in [(Version::V3_0, "3_0"), (Version::V3_1, "3_1"), (future, "3_1")] {
         for (name, subscription) in [
             ("subscribe", Subscription::Subscribe(b"A")),
             ("subscribe_all", Subscription::Subscribe(b"")),
@@ -250,14 +223,8 @@ fn heartbeats_are_those_of_libzmq() {
     assert_eq!(side.wait(interval).transmit(), latest("ping_ttl"));
 
     assert_eq!(side.feed(latest("ping_ttl")).transmit(), pong(b""));
-    assert_eq!(
-        side.feed(&ping(0, b"ctx")).transmit(),
-        latest("pong_context")
-    );
-    assert_eq!(
-        side.feed(&ping(0, &[b'c'; 20])).transmit(),
-        latest("pong_oversize_context")
-    );
+    assert_eq!(side.feed(&ping(0, b"ctx")).transmit(), latest("pong_context"));
+    assert_eq!(side.feed(&ping(0, &[b'c'; 20])).transmit(), latest("pong_oversize_context"));
     for answer in forms("pong_context") {
         assert!(side.wait(interval).feed(answer).is_open());
     }
@@ -281,31 +248,17 @@ fn envelopes_are_those_of_libzmq() {
 
 #[test]
 fn plain_goes_byte_for_byte_in_both_roles() {
-    let Link {
-        mut client,
-        mut server,
-    } = Link::dealers(&plain());
+    let Link { mut client, mut server } = Link::dealers(&plain());
     client.transmit();
-    assert_eq!(
-        client.feed(latest("plain_server_greeting")).transmit(),
-        latest("plain_hello")
-    );
-    assert_eq!(
-        client.feed(latest("plain_welcome")).transmit(),
-        latest("plain_initiate")
-    );
+    assert_eq!(client.feed(latest("plain_server_greeting")).transmit(), latest("plain_hello"));
+    assert_eq!(client.feed(latest("plain_welcome")).transmit(), latest("plain_initiate"));
     assert!(client.feed(latest("plain_ready")).is_open());
 
     server.transmit();
-    server
-        .feed(latest("plain_client_greeting"))
-        .feed(latest("plain_hello"));
+    server.feed(latest("plain_client_greeting")).feed(latest("plain_hello"));
     assert_eq!(server.credentials, Some(Credentials::Plain(login())));
     assert_eq!(server.admit().transmit(), latest("plain_welcome"));
-    assert_eq!(
-        server.feed(latest("plain_initiate")).transmit(),
-        latest("plain_ready")
-    );
+    assert_eq!(server.feed(latest("plain_initiate")).transmit(), latest("plain_ready"));
     assert!(server.is_open());
 }
 
@@ -314,23 +267,13 @@ fn every_form_of_error_is_a_refusal() {
     let without_length = command("ERROR", b"400");
     for bytes in [forms("plain_error_400"), vec![&without_length]].concat() {
         let mut client = Link::dealers(&plain()).client;
-        client
-            .feed(latest("plain_server_greeting"))
-            .feed(bytes)
-            .assert_failed(refused());
+        client.feed(latest("plain_server_greeting")).feed(bytes).assert_failed(refused());
     }
     for bytes in forms("curve_error_400") {
-        curve_client("4.3.5", Dealer, "curve_welcome")
-            .feed(bytes)
-            .assert_failed(refused());
+        curve_client("4.3.5", Dealer, "curve_welcome").feed(bytes).assert_failed(refused());
     }
-    Side::greeted(Config::new(Dealer))
-        .feed(latest("null_error_400"))
-        .assert_failed(refused());
-    assert_eq!(
-        emit(Command::Error { reason: b"400" }),
-        latest("null_error_400")
-    );
+    Side::greeted(Config::new(Dealer)).feed(latest("null_error_400")).assert_failed(refused());
+    assert_eq!(emit(Command::Error { reason: b"400" }), latest("null_error_400"));
 }
 
 /// A client with the transient key that the captured server talked to, after its WELCOME.
@@ -353,10 +296,7 @@ fn our_curve_server_decrypts_each_libzmq_client() {
         for name in ["curve_client_greeting", "curve_hello", "curve_initiate"] {
             server.feed_in_pieces(from(peer, name), 7);
         }
-        assert_eq!(
-            server.credentials,
-            Some(Credentials::Curve(public(&CLIENT_SECRET).into()))
-        );
+        assert_eq!(server.credentials, Some(Credentials::Curve(public(&CLIENT_SECRET).into())));
         server.admit().feed(from(peer, "curve_message_client"));
         assert_eq!(server.messages, [["x"]], "{peer}");
         assert_eq!(server.peer.unwrap().socket_type, Some(Dealer));
@@ -399,9 +339,7 @@ fn encrypted_subscriptions_arrive_in_either_form() {
             &1u64.to_be_bytes(),
             metadata,
         );
-        client
-            .feed(&command("READY", &ready))
-            .feed(from(peer, "curve_subscribe"));
+        client.feed(&command("READY", &ready)).feed(from(peer, "curve_subscribe"));
         assert_eq!(client.messages, [["\x01A"]], "{peer}");
     }
 }

@@ -52,9 +52,7 @@ fn script(items: &[Item]) -> (Vec<u8>, Vec<Message>) {
             }
         };
         Command::Subscription(subscription).emit(&mut bytes);
-        messages.push(Message::from_iter([
-            [&[marker], subscription.prefix()].concat()
-        ]));
+        messages.push(Message::from_iter([[&[marker], subscription.prefix()].concat()]));
     }
     (bytes, messages)
 }
@@ -94,10 +92,7 @@ fn odd_frames_that_libzmq_delivers_are_delivered() {
         (b"\xf9\x01a\xf8\x01b", &["a", "b"]),
         (b"\x01\0\x01\0\0\0", &["", "", ""]),
     ] {
-        assert_eq!(
-            Side::open(Pull).feed(bytes).messages,
-            [Message::from_iter(expected)]
-        );
+        assert_eq!(Side::open(Pull).feed(bytes).messages, [Message::from_iter(expected)]);
     }
 }
 
@@ -124,20 +119,10 @@ fn useless_commands_are_ignored_even_inside_a_message() {
         for socket_type in [Pull, XPub] {
             let mut side = Side::open(socket_type);
             side.feed(
-                &[
-                    &useless[..],
-                    b"\x01\x01a",
-                    &useless,
-                    b"\x00\x01b",
-                    &useless,
-                    b"\x00\x01c",
-                ]
-                .concat(),
+                &[&useless[..], b"\x01\x01a", &useless, b"\x00\x01b", &useless, b"\x00\x01c"]
+                    .concat(),
             );
-            assert_eq!(
-                side.messages,
-                [&["a", "b"][..], &["c"]].map(Message::from_iter)
-            );
+            assert_eq!(side.messages, [&["a", "b"][..], &["c"]].map(Message::from_iter));
             assert!(side.end().is_open());
             assert_eq!(side.transmit(), b"");
         }
@@ -146,26 +131,14 @@ fn useless_commands_are_ignored_even_inside_a_message() {
 
 #[test]
 fn a_subscription_command_is_not_data_to_other_sockets() {
-    let bytes = [
-        command("SUBSCRIBE", b"a"),
-        command("CANCEL", b"a"),
-        encode(["data"]),
-    ]
-    .concat();
+    let bytes = [command("SUBSCRIBE", b"a"), command("CANCEL", b"a"), encode(["data"])].concat();
     assert_eq!(Side::open(Pull).feed(&bytes).messages, [["data"]]);
 }
 
 #[test]
 fn a_subscription_inside_a_message_is_refused() {
-    let bytes = [
-        b"\x01\x01a".to_vec(),
-        command("SUBSCRIBE", b"a"),
-        encode(["b"]),
-    ]
-    .concat();
-    Side::open(XPub)
-        .feed(&bytes)
-        .assert_failed(Error::SubscriptionInsideMessage);
+    let bytes = [b"\x01\x01a".to_vec(), command("SUBSCRIBE", b"a"), encode(["b"])].concat();
+    Side::open(XPub).feed(&bytes).assert_failed(Error::SubscriptionInsideMessage);
 }
 
 #[test]
@@ -175,10 +148,7 @@ fn each_subscription_that_libzmq_4_3_4_mislabels_is_understood() {
             let mut bytes = command(name, &vec![b'p'; len]);
             bytes[0] = 0x04;
             let expected = [vec![marker], vec![b'p'; len]].concat();
-            assert_eq!(
-                Side::open(Pub).feed_in_pieces(&bytes, 3).messages,
-                [[expected]]
-            );
+            assert_eq!(Side::open(Pub).feed_in_pieces(&bytes, 3).messages, [[expected]]);
         }
     }
 }
@@ -191,28 +161,16 @@ fn a_close_at_any_byte_keeps_whole_messages_and_reports_a_partial_one() {
         let mut side = Side::open(Pull);
         side.feed(&stream[..len]).end();
         let borders = [0, first.len(), stream.len()];
-        assert_eq!(
-            side.messages.len(),
-            borders[1..].iter().filter(|end| **end <= len).count()
-        );
-        assert_eq!(
-            side.error,
-            (!borders.contains(&len)).then_some(Error::Truncated)
-        );
+        assert_eq!(side.messages.len(), borders[1..].iter().filter(|end| **end <= len).count());
+        assert_eq!(side.error, (!borders.contains(&len)).then_some(Error::Truncated));
     }
 }
 
 #[test]
 fn messages_before_a_fault_are_delivered_and_none_after_it() {
     let mut side = Side::open(Pull);
-    let decoded = side.read(
-        &[
-            encode(["good"]),
-            b"\x01\x01a".to_vec(),
-            header(Kind::Last, usize::MAX),
-        ]
-        .concat(),
-    );
+    let decoded = side
+        .read(&[encode(["good"]), b"\x01\x01a".to_vec(), header(Kind::Last, usize::MAX)].concat());
     assert_eq!(decoded.end, decoded.whole);
     assert_eq!(side.read(&encode(["late"])).end, 0);
     assert_eq!(side.end().messages, [["good"]]);
@@ -231,13 +189,8 @@ fn the_driver_learns_how_much_of_a_frame_is_missing() {
 #[test]
 fn plain_data_stays_where_it_was_read() {
     let original = [encode(["a"]), encode(["b", &"c".repeat(300)])].concat();
-    let (mut buffer, mut side) = (
-        original.clone(),
-        Side::open_to(Version::V3_0, Config::new(Pull)),
-    );
+    let (mut buffer, mut side) =
+        (original.clone(), Side::open_to(Version::V3_0, Config::new(Pull)));
     let decoded = side.connection.handle_input(&mut buffer, side.now);
-    assert_eq!(
-        (decoded.messages, decoded.whole, &buffer),
-        (2, original.len(), &original)
-    );
+    assert_eq!((decoded.messages, decoded.whole, &buffer), (2, original.len(), &original));
 }

@@ -113,17 +113,13 @@ impl Forger {
     pub(crate) fn admitted(server_type: SocketType) -> Self {
         let mut forger = Self::initiate(server_type, |_| {});
         let ready = forger.server.admit().transmit();
-        forger
-            .boxes
-            .open("CurveZMQREADY---", data_of("READY", &ready));
+        forger.boxes.open("CurveZMQREADY---", data_of("READY", &ready));
         forger
     }
 
     /// A MESSAGE frame around `text`, which starts with the inner flags.
     pub(crate) fn message(&self, counter: u64, text: &[u8]) -> Vec<u8> {
-        let sealed = self
-            .boxes
-            .seal("CurveZMQMESSAGEC", &counter.to_be_bytes(), text);
+        let sealed = self.boxes.seal("CurveZMQMESSAGEC", &counter.to_be_bytes(), text);
         encode([[&b"\x07MESSAGE"[..], &sealed].concat()])
     }
 }

@@ -28,19 +28,13 @@ fn each_mechanism_carries_credentials_metadata_and_messages() {
         client.routing_id = Some("worker".parse().unwrap());
         client.metadata.push("X-Zone", b"north");
         server.metadata.push("X-Zone", b"south");
-        let Link {
-            mut client,
-            mut server,
-        } = Link::new(client, server).opened();
+        let Link { mut client, mut server } = Link::new(client, server).opened();
 
         server.feed(&client.seal(&encode(["up", ""])));
         client.feed(&server.seal(&encode(["down"])));
         assert_eq!(server.messages, [["up", ""]]);
         assert_eq!(client.messages, [["down"]]);
-        assert_eq!(
-            (client.credentials, server.credentials),
-            (None, credentials)
-        );
+        assert_eq!((client.credentials, server.credentials), (None, credentials));
         let (of_client, of_server) = (server.peer.unwrap(), client.peer.unwrap());
         assert_eq!(of_client.version, Version::V3_1);
         assert_eq!(of_client.routing_id.unwrap().as_ref(), b"worker");
@@ -52,20 +46,10 @@ fn each_mechanism_carries_credentials_metadata_and_messages() {
 #[test]
 fn odd_greetings_that_libzmq_tolerates_are_tolerated() {
     let (padding, filler, as_server) = (3, 50, 32);
-    for (at, byte) in [
-        (padding, 0xaa),
-        (filler, 0xaa),
-        (as_server, 1),
-        (9, 1),
-        (10, 4),
-        (11, 9),
-    ] {
+    for (at, byte) in [(padding, 0xaa), (filler, 0xaa), (as_server, 1), (9, 1), (10, 4), (11, 9)] {
         let mut bytes = greeting(Version::V3_1, "NULL");
         bytes[at] = byte;
-        assert!(
-            dealer().feed(&bytes).feed(&ready(&[])).is_open(),
-            "byte {at}"
-        );
+        assert!(dealer().feed(&bytes).feed(&ready(&[])).is_open(), "byte {at}");
     }
 }
 
@@ -89,13 +73,8 @@ fn older_protocols_and_strangers_are_refused_at_once() {
 #[test]
 fn the_whole_mechanism_name_must_match() {
     for theirs in ["null", "NULL\0junk", "NULLX", "", "GSSAPI"] {
-        let error = Error::MechanismMismatch {
-            ours: "NULL",
-            theirs: theirs.as_bytes().into(),
-        };
-        dealer()
-            .feed(&greeting(Version::V3_1, theirs))
-            .assert_failed(error);
+        let error = Error::MechanismMismatch { ours: "NULL", theirs: theirs.as_bytes().into() };
+        dealer().feed(&greeting(Version::V3_1, theirs)).assert_failed(error);
     }
 }
 
@@ -103,11 +82,7 @@ fn the_whole_mechanism_name_must_match() {
 fn no_mechanism_falls_back_or_says_more_than_its_greeting() {
     let all = all_mechanisms().concat();
     for ours in &all {
-        for theirs in all
-            .iter()
-            .map(Mechanism::name)
-            .filter(|name| *name != ours.name())
-        {
+        for theirs in all.iter().map(Mechanism::name).filter(|name| *name != ours.name()) {
             let mut side = Side::new(config(Dealer, ours));
             side.feed(&[greeting(Version::V3_1, theirs), ready(&[]), encode(["x"])].concat());
             side.assert_failed(Error::MechanismMismatch {
@@ -125,28 +100,16 @@ fn both_sides_learn_of_a_wrong_socket_type() {
         let mut link = Link::between(Push, Sub, &roles);
         link.settle().server.admit();
         link.settle();
-        link.client.assert_failed(Error::IncompatibleSocket {
-            ours: Push,
-            theirs: Sub,
-        });
-        link.server.assert_failed(Error::IncompatibleSocket {
-            ours: Sub,
-            theirs: Push,
-        });
+        link.client.assert_failed(Error::IncompatibleSocket { ours: Push, theirs: Sub });
+        link.server.assert_failed(Error::IncompatibleSocket { ours: Sub, theirs: Push });
     }
 }
 
 #[test]
 fn two_clients_fail_at_once() {
     for [client, _] in [plain(), curve()] {
-        let error = Error::UnexpectedCommand {
-            expected: "WELCOME",
-            got: b"HELLO"[..].into(),
-        };
-        Link::dealers(&[client.clone(), client])
-            .settle()
-            .client
-            .assert_failed(error);
+        let error = Error::UnexpectedCommand { expected: "WELCOME", got: b"HELLO"[..].into() };
+        Link::dealers(&[client.clone(), client]).settle().client.assert_failed(error);
     }
 }
 
@@ -154,16 +117,8 @@ fn two_clients_fail_at_once() {
 fn odd_metadata_is_accepted() {
     for (properties, socket_type, id) in [
         (&[][..], None, None),
-        (
-            &[("socket-type", "DEALER"), ("IDENTITY", "a")],
-            Some(Dealer),
-            Some("a"),
-        ),
-        (
-            &[("Identity", "a"), ("Socket-Type", "REQ"), ("Identity", "b")],
-            Some(Req),
-            Some("b"),
-        ),
+        (&[("socket-type", "DEALER"), ("IDENTITY", "a")], Some(Dealer), Some("a")),
+        (&[("Identity", "a"), ("Socket-Type", "REQ"), ("Identity", "b")], Some(Req), Some("b")),
         (&[("a name", "x"), ("", ""), ("Identity", "")], None, None),
         (&[("Identity", "\0reserved")], None, Some("\0reserved")),
     ] {
@@ -176,52 +131,32 @@ fn odd_metadata_is_accepted() {
 
 #[test]
 fn ready_may_be_long_or_lack_the_command_flag() {
-    for bytes in [
-        &b"\x06\0\0\0\0\0\0\0\x06\x05READY"[..],
-        b"\x00\x06\x05READY",
-    ] {
+    for bytes in [&b"\x06\0\0\0\0\0\0\0\x06\x05READY"[..], b"\x00\x06\x05READY"] {
         assert!(Side::greeted(Config::new(Dealer)).feed(bytes).is_open());
     }
 }
 
 #[test]
 fn anything_else_in_place_of_ready_is_named() {
-    let unexpected = |got: &str| Error::UnexpectedCommand {
-        expected: "READY",
-        got: got.as_bytes().into(),
-    };
+    let unexpected =
+        |got: &str| Error::UnexpectedCommand { expected: "READY", got: got.as_bytes().into() };
     for (bytes, error) in [
         (ping(0, b""), unexpected("PING")),
         (command("ready", b""), unexpected("ready")),
         (encode(["hello"]), Error::MalformedCommand("READY")),
         (encode([""]), Error::MalformedCommand("READY")),
-        (
-            command("READY", b"\x01a\0\0\0\0!"),
-            Error::MalformedMetadata,
-        ),
-        (
-            ready(&[("Identity", &"x".repeat(256))]),
-            Error::RoutingIdTooLong,
-        ),
+        (command("READY", b"\x01a\0\0\0\0!"), Error::MalformedMetadata),
+        (ready(&[("Identity", &"x".repeat(256))]), Error::RoutingIdTooLong),
         (
             ready(&[("Socket-Type", "RADIO")]),
-            Error::UnknownSocketType {
-                ours: Router,
-                theirs: b"RADIO"[..].into(),
-            },
+            Error::UnknownSocketType { ours: Router, theirs: b"RADIO"[..].into() },
         ),
         (
             ready(&[("socket-type", "PUSH")]),
-            Error::IncompatibleSocket {
-                ours: Router,
-                theirs: Push,
-            },
+            Error::IncompatibleSocket { ours: Router, theirs: Push },
         ),
     ] {
-        Side::greeted(Config::new(Router))
-            .feed(&bytes)
-            .feed(&encode(["x"]))
-            .assert_failed(error);
+        Side::greeted(Config::new(Router)).feed(&bytes).feed(&encode(["x"])).assert_failed(error);
     }
 }
 
@@ -231,21 +166,13 @@ fn routing_ids_concern_only_their_socket_types() {
     config.routing_id = Some("unused".parse().unwrap());
     let mut side = Side::greeted(config);
     side.feed(&ready(&[("Identity", &"x".repeat(300))]));
-    assert_eq!(
-        side.transmit()[Greeting::LEN..],
-        ready(&[("Socket-Type", "PULL")])
-    );
+    assert_eq!(side.transmit()[Greeting::LEN..], ready(&[("Socket-Type", "PULL")]));
     assert_eq!(side.peer.unwrap().routing_id, None);
 }
 
 #[test]
 fn a_message_right_behind_the_handshake_is_delivered() {
-    let bytes = [
-        greeting(Version::V3_0, "NULL"),
-        ready(&[]),
-        encode(["early"]),
-    ]
-    .concat();
+    let bytes = [greeting(Version::V3_0, "NULL"), ready(&[]), encode(["early"])].concat();
     for size in 1..=bytes.len() {
         assert_eq!(dealer().feed_in_pieces(&bytes, size).messages, [["early"]]);
     }
@@ -257,8 +184,7 @@ fn nothing_follows_our_ready_until_the_peer_is_ready() {
     config.heartbeat = Some(zmtp_core::Heartbeat::new(Duration::ZERO, Duration::MAX));
     let mut side = Side::greeted(config);
     side.transmit();
-    side.connection
-        .send_subscription(Subscription::Subscribe(b""));
+    side.connection.send_subscription(Subscription::Subscribe(b""));
     assert_eq!(side.wait(Duration::from_secs(1)).transmit(), b"");
 }
 
@@ -268,12 +194,7 @@ fn a_client_that_runs_ahead_gets_nowhere_before_the_verdict() {
         let mut server = Link::dealers(&plain()).server;
         server.feed(&greeting(Version::V3_1, "PLAIN")).transmit();
         server.feed(
-            &[
-                command("HELLO", b"\x01u\x01p"),
-                command("INITIATE", b""),
-                encode(["x"]),
-            ]
-            .concat(),
+            &[command("HELLO", b"\x01u\x01p"), command("INITIATE", b""), encode(["x"])].concat(),
         );
         assert!(
             server.peer.is_none() && server.messages.is_empty() && server.transmit().is_empty()
@@ -281,10 +202,7 @@ fn a_client_that_runs_ahead_gets_nowhere_before_the_verdict() {
         server
     };
     assert_eq!(eager().admit().messages, [["x"]]);
-    eager()
-        .refuse()
-        .admit()
-        .assert_failed(Error::CredentialsRefused);
+    eager().refuse().admit().assert_failed(Error::CredentialsRefused);
 }
 
 #[test]
@@ -311,21 +229,12 @@ fn malformed_plain_commands_are_named() {
         (
             1,
             command("INITIATE", b""),
-            Error::UnexpectedCommand {
-                expected: "HELLO",
-                got: b"INITIATE"[..].into(),
-            },
+            Error::UnexpectedCommand { expected: "HELLO", got: b"INITIATE"[..].into() },
         ),
-        (
-            0,
-            command("WELCOME", b"!"),
-            Error::MalformedCommand("WELCOME"),
-        ),
+        (0, command("WELCOME", b"!"), Error::MalformedCommand("WELCOME")),
     ] {
         let mut side = Side::new(config(Dealer, &plain()[role]));
-        side.feed(&greeting(Version::V3_1, "PLAIN"))
-            .feed(&bytes)
-            .assert_failed(error);
+        side.feed(&greeting(Version::V3_1, "PLAIN")).feed(&bytes).assert_failed(error);
     }
 }
 
@@ -333,21 +242,15 @@ fn malformed_plain_commands_are_named() {
 fn logins_of_0_to_255_bytes_arrive_as_they_were() {
     for len in [0, 255] {
         let login = Login::new(vec![b'u'; len], vec![0; len]).unwrap();
-        let link = Link::dealers(&[
-            Mechanism::PlainClient(login.clone()),
-            Mechanism::PlainServer,
-        ])
-        .opened();
+        let link = Link::dealers(&[Mechanism::PlainClient(login.clone()), Mechanism::PlainServer])
+            .opened();
         assert_eq!(link.server.credentials, Some(Credentials::Plain(login)));
     }
     assert_eq!(Login::new([0; 256], ""), Err(LoginTooLong));
     assert_eq!(Login::new("", [0; 256]), Err(LoginTooLong));
-    for (user, password) in [
-        ("admin", "secret\0"),
-        ("admin", "secre"),
-        ("admi", "nsecret"),
-        ("root", "secret"),
-    ] {
+    for (user, password) in
+        [("admin", "secret\0"), ("admin", "secre"), ("admi", "nsecret"), ("root", "secret")]
+    {
         assert_ne!(Login::new(user, password).unwrap(), login());
     }
 }
@@ -357,14 +260,8 @@ fn a_close_at_any_byte_of_a_handshake_gives_the_likely_cause() {
     let by_type = Error::ClosedInHandshake { ours: Dealer };
     let causes = [
         [vec![by_type.clone()], vec![by_type.clone()]],
-        [
-            vec![Error::ClosedAfterLogin, by_type.clone()],
-            vec![Error::ClosedByClient],
-        ],
-        [
-            vec![Error::ClosedAfterHello, by_type],
-            vec![Error::ClosedByClient],
-        ],
+        [vec![Error::ClosedAfterLogin, by_type.clone()], vec![Error::ClosedByClient]],
+        [vec![Error::ClosedAfterHello, by_type], vec![Error::ClosedByClient]],
     ];
     for (roles, causes) in all_mechanisms().iter().zip(causes) {
         // Each side's input, which the same seeds make the same on every link.
@@ -377,39 +274,23 @@ fn a_close_at_any_byte_of_a_handshake_gives_the_likely_cause() {
             streams[1].extend(up);
         }
         // Under CURVE, each try costs a key exchange.
-        let step = if link.client.connection.is_encrypted() {
-            23
-        } else {
-            1
-        };
+        let step = if link.client.connection.is_encrypted() { 23 } else { 1 };
         for (role, stream) in streams.iter().enumerate() {
             let close_at = |len| {
                 let mut side = Side::seeded(config(Dealer, &roles[role]), role as u64 + 1);
-                side.feed(&stream[..len])
-                    .admit()
-                    .end()
-                    .error
-                    .take()
-                    .unwrap()
+                side.feed(&stream[..len]).admit().end().error.take().unwrap()
             };
             let mut seen: Vec<Error> = (0..stream.len()).step_by(step).map(close_at).collect();
             seen.dedup();
-            assert_eq!(
-                seen,
-                [&[Error::ClosedInGreeting][..], &causes[role]].concat()
-            );
+            assert_eq!(seen, [&[Error::ClosedInGreeting][..], &causes[role]].concat());
         }
     }
 }
 
 #[test]
 fn a_refusal_explains_its_status_and_escapes_the_peers_text() {
-    let shown = |reason: &str| {
-        Error::RefusedByPeer {
-            reason: reason.as_bytes().into(),
-        }
-        .to_string()
-    };
+    let shown =
+        |reason: &str| Error::RefusedByPeer { reason: reason.as_bytes().into() }.to_string();
     assert!(shown("400").ends_with("\"400\" (credentials not accepted)"));
     assert!(shown("\x1b[2J\n\"é").ends_with(r#""\x1b[2J\n\"\xc3\xa9""#));
     assert_eq!(shown(&"x".repeat(10_000)), shown(&"x".repeat(255)));

@@ -50,12 +50,7 @@ fn the_first_ping_leaves_one_interval_after_the_handshake() {
 
 #[test]
 fn a_3_0_peer_is_pinged_only_on_request() {
-    assert_eq!(
-        beating(Version::V3_0, every_second())
-            .connection
-            .poll_timeout(),
-        None
-    );
+    assert_eq!(beating(Version::V3_0, every_second()).connection.poll_timeout(), None);
     let mut side = beating(Version::V3_0, every_second().include_zmtp_3_0());
     assert_eq!(side.wait(SECOND).transmit(), ping(0, b""));
 }
@@ -114,12 +109,9 @@ fn any_byte_after_a_ping_satisfies_its_time_to_live() {
 
 #[test]
 fn our_time_to_live_rounds_up_and_never_wraps_in_libzmq() {
-    for (ttl, tenths) in [
-        (MOMENT, 1),
-        (1290 * MOMENT, 13),
-        (66 * SECOND, 655),
-        (Duration::MAX, 655),
-    ] {
+    for (ttl, tenths) in
+        [(MOMENT, 1), (1290 * MOMENT, 13), (66 * SECOND, 655), (Duration::MAX, 655)]
+    {
         let mut side = beating(Version::V3_1, every_second().ttl(ttl));
         assert_eq!(side.wait(SECOND).transmit(), ping(tenths, b""));
     }

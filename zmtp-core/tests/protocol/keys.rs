@@ -28,22 +28,11 @@ fn read(text: &str) -> Result<(String, Option<String>), KeyError> {
 #[test]
 fn keys_are_spelt_and_derived_as_in_libzmq() {
     for (bytes, secret, public) in [
-        (
-            SERVER_SECRET,
-            "5FkP!",
-            "DRPV(ZjlbI-atU=1asNq<5?U%9@f<CE@{I#U>Hu}",
-        ),
-        (
-            CLIENT_SECRET,
-            "a%FiP",
-            "52%qr^UILDE[BDc)P]RkMRI.k0GGw*P#tn7CVLy#",
-        ),
+        (SERVER_SECRET, "5FkP!", "DRPV(ZjlbI-atU=1asNq<5?U%9@f<CE@{I#U>Hu}"),
+        (CLIENT_SECRET, "a%FiP", "52%qr^UILDE[BDc)P]RkMRI.k0GGw*P#tn7CVLy#"),
     ] {
         let key: SecretKey = secret.repeat(8).parse().unwrap();
-        assert_eq!(
-            (key.expose_bytes(), key.public_key()),
-            (&bytes, public.parse().unwrap())
-        );
+        assert_eq!((key.expose_bytes(), key.public_key()), (&bytes, public.parse().unwrap()));
     }
     assert_eq!(PublicKey::from([0xff; 32]).to_string(), "%nSc0".repeat(8));
 }
@@ -51,25 +40,12 @@ fn keys_are_spelt_and_derived_as_in_libzmq() {
 #[test]
 fn only_40_characters_of_z85_are_a_key() {
     let start = "0".repeat(35);
-    for end in [
-        "",
-        "0000",
-        "000000",
-        "0000000000",
-        "0000 ",
-        "0000\"",
-        "000é",
-        "%nSc1",
-        "#0000",
-        "###00",
-    ] {
+    for end in
+        ["", "0000", "000000", "0000000000", "0000 ", "0000\"", "000é", "%nSc1", "#0000", "###00"]
+    {
         let text = format!("{start}{end}");
         assert_eq!(text.parse::<PublicKey>(), Err(KeyError::NotZ85), "{end}");
-        assert_eq!(
-            text.parse::<SecretKey>().err(),
-            Some(KeyError::NotZ85),
-            "{end}"
-        );
+        assert_eq!(text.parse::<SecretKey>().err(), Some(KeyError::NotZ85), "{end}");
     }
 }
 
@@ -96,9 +72,7 @@ fn a_file_survives_editors_and_pasting() {
         clean.replace(" = ", "="),
         clean.replace('"', "'"),
         clean.replace('"', ""),
-        clean
-            .replace("\"\n", "\" # rotated\n")
-            .replace("curve\n", "curve # keys\n"),
+        clean.replace("\"\n", "\" # rotated\n").replace("curve\n", "curve # keys\n"),
         clean.replace("public-key", "# public-key"),
         clean.replace("name", "public-key"),
         clean.trim_end().to_owned(),
@@ -112,20 +86,14 @@ fn a_file_survives_editors_and_pasting() {
 
 #[test]
 fn a_bad_file_is_refused_with_the_cause() {
-    let (own, other) = (
-        quoted(CZMQ_SECRET, "public-key"),
-        quoted(PYZMQ_SECRET, "public-key"),
-    );
+    let (own, other) = (quoted(CZMQ_SECRET, "public-key"), quoted(PYZMQ_SECRET, "public-key"));
     for (text, error) in [
         ("", KeyError::NoKey),
         (own, KeyError::NoKey),
         (&CZMQ_PUBLIC.replace("curve\n", ""), KeyError::NoKey),
         (&CZMQ_SECRET[..CZMQ_SECRET.len() - 10], KeyError::NotZ85),
         (&CZMQ_SECRET.replace(own, other), KeyError::Mismatch),
-        (
-            &format!("{CZMQ_PUBLIC}{PYZMQ_PUBLIC}"),
-            KeyError::SeveralKeys,
-        ),
+        (&format!("{CZMQ_PUBLIC}{PYZMQ_PUBLIC}"), KeyError::SeveralKeys),
     ] {
         assert_eq!(read(text), Err(error), "{text}");
     }
@@ -135,10 +103,7 @@ fn a_bad_file_is_refused_with_the_cause() {
 fn our_files_have_the_layout_of_pyzmqs() {
     let fields = |text: &str| text[text.find("\ncurve\n").unwrap()..].to_owned();
     for file in [PYZMQ_PUBLIC, PYZMQ_SECRET] {
-        assert_eq!(
-            fields(&file.parse::<Certificate>().unwrap().to_text()),
-            fields(file)
-        );
+        assert_eq!(fields(&file.parse::<Certificate>().unwrap().to_text()), fields(file));
     }
 }
 

@@ -37,13 +37,9 @@ fn no_size_is_cut_where_inline_storage_ends() {
 #[test]
 fn only_exactly_one_message_is_taken_over() {
     let more = b"\x01\x01a".to_vec();
-    for bytes in [
-        vec![],
-        more.clone(),
-        encode(["a"]).repeat(2),
-        pong(b""),
-        [more, pong(b"")].concat(),
-    ] {
+    for bytes in
+        [vec![], more.clone(), encode(["a"]).repeat(2), pong(b""), [more, pong(b"")].concat()]
+    {
         assert_eq!(Message::from_encoded(bytes.into()), None);
     }
 }
@@ -69,8 +65,5 @@ fn indexing_past_the_end_says_so() {
 
 #[test]
 fn debug_escapes_the_frames() {
-    assert_eq!(
-        format!("{:?}", Message::from_iter(["a\"\n", "\x1b"])),
-        r#"["a\"\n", "\x1b"]"#
-    );
+    assert_eq!(format!("{:?}", Message::from_iter(["a\"\n", "\x1b"])), r#"["a\"\n", "\x1b"]"#);
 }

@@ -77,11 +77,7 @@ fn an_envelope_runs_through_the_first_empty_frame() {
 #[test]
 fn a_numbered_request_takes_only_its_own_reply() {
     let reply_to_next = |requests: &mut Requests| -> Message {
-        requests
-            .start_next()
-            .frames()
-            .chain([&b"reply"[..]])
-            .collect()
+        requests.start_next().frames().chain([&b"reply"[..]]).collect()
     };
     let mut requests = Requests::default();
     let unnumbered = reply_to_next(&mut requests);

@@ -46,9 +46,8 @@ impl End {
             false => [rng.u32(3..30) * TICK, rng.u32(0..30) * TICK],
         };
         config.handshake_timeout = timeout.saturating_mul(2);
-        config.heartbeat = rng
-            .bool()
-            .then(|| Heartbeat::new(rng.u32(1..5) * TICK, timeout).ttl(ttl));
+        config.heartbeat =
+            rng.bool().then(|| Heartbeat::new(rng.u32(1..5) * TICK, timeout).ttl(ttl));
         Self {
             side: Side::seeded(config, rng.u64(..)),
             is_subscriber: socket_type == SocketType::XSub,
@@ -67,8 +66,7 @@ impl End {
         self.produced += bytes.len();
         self.unwritten.extend(bytes);
         self.borders.push(self.produced);
-        self.sent
-            .extend(messages.into_iter().map(|message| (message, self.produced)));
+        self.sent.extend(messages.into_iter().map(|message| (message, self.produced)));
     }
 
     fn poll_transmit(&mut self) {
@@ -91,24 +89,18 @@ impl End {
 
     fn subscribe(&mut self, rng: &mut Rng) {
         let frame = [vec![rng.u8(0..2)], random_body(rng)].concat();
-        self.side
-            .connection
-            .send_subscription(Subscription::from_frame(&frame).unwrap());
+        self.side.connection.send_subscription(Subscription::from_frame(&frame).unwrap());
         self.queued.push(Message::from_iter([frame]));
     }
 
     fn write(&mut self, most: usize) {
-        self.in_flight
-            .extend(self.unwritten.drain(..most.min(self.unwritten.len())));
+        self.in_flight.extend(self.unwritten.drain(..most.min(self.unwritten.len())));
     }
 
     fn read_from(&mut self, other: &mut End, most: usize) {
         // What comes after a failure does not count as having arrived.
         if self.side.error.is_none() {
-            let bytes: Vec<u8> = other
-                .in_flight
-                .drain(..most.min(other.in_flight.len()))
-                .collect();
+            let bytes: Vec<u8> = other.in_flight.drain(..most.min(other.in_flight.len())).collect();
             other.arrived += bytes.len();
             self.side.feed(&bytes);
         }
@@ -117,11 +109,7 @@ impl End {
     fn check_received(&self, from: &End) {
         let received = &self.side.messages;
         assert!(
-            received.iter().eq(from
-                .sent
-                .iter()
-                .map(|(message, _)| message)
-                .take(received.len()))
+            received.iter().eq(from.sent.iter().map(|(message, _)| message).take(received.len()))
         );
         let arrived_whole = from.sent.iter().filter(|(_, end)| *end <= from.arrived);
         assert!(received.len() >= arrived_whole.count());
@@ -171,9 +159,7 @@ enum Ending {
 fn run(roles: &Roles, seed: u64) -> ([Ending; 2], usize) {
     use SocketType::*;
     let rng = &mut Rng::with_seed(seed);
-    let types = rng
-        .choice([[Dealer, Router], [XSub, XPub], [XPub, XSub]])
-        .unwrap();
+    let types = rng.choice([[Dealer, Router], [XSub, XPub], [XPub, XSub]]).unwrap();
     let (is_patient, is_cut) = (rng.u8(0..3) > 0, rng.bool());
     let [mut a, mut b] = [0, 1].map(|role| End::new(types[role], &roles[role], is_patient, rng));
     for _ in 0..if is_cut { rng.usize(0..STEPS) } else { STEPS } {
@@ -244,13 +230,7 @@ fn simulate(roles: &Roles) {
         delivered += messages;
     }
     use Ending::*;
-    for ending in [
-        Complete,
-        TimedOut,
-        CutInHandshake,
-        CutInMessage,
-        CutBetweenMessages,
-    ] {
+    for ending in [Complete, TimedOut, CutInHandshake, CutInMessage, CutBetweenMessages] {
         assert!(endings.contains(&ending), "no run ended as {ending:?}");
     }
     assert!(delivered > 1000, "only {delivered} messages were delivered");

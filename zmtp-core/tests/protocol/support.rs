@@ -114,8 +114,7 @@ impl Side {
         self.unfinished.extend_from_slice(bytes);
         let decoded = self.connection.handle_input(&mut self.unfinished, self.now);
         let before = self.messages.len();
-        self.messages
-            .extend(Messages::new(&self.unfinished[..decoded.whole]).map(Message::from));
+        self.messages.extend(Messages::new(&self.unfinished[..decoded.whole]).map(Message::from));
         assert_eq!(self.messages.len() - before, decoded.messages);
         self.unfinished.truncate(decoded.end);
         self.unfinished.drain(..decoded.whole);
@@ -153,11 +152,7 @@ impl Side {
         while let Some(at) = self.connection.poll_timeout().filter(|at| *at <= end) {
             self.now = self.now.max(at);
             self.connection.handle_timeout(self.now);
-            assert_ne!(
-                self.connection.poll_timeout(),
-                Some(at),
-                "the driver would spin"
-            );
+            assert_ne!(self.connection.poll_timeout(), Some(at), "the driver would spin");
         }
         self.now = end;
         self.connection.handle_timeout(end);
@@ -210,10 +205,7 @@ pub(crate) struct Link {
 
 impl Link {
     pub(crate) fn new(client: Config, server: Config) -> Self {
-        Self {
-            client: Side::seeded(client, 1),
-            server: Side::seeded(server, 2),
-        }
+        Self { client: Side::seeded(client, 1), server: Side::seeded(server, 2) }
     }
 
     pub(crate) fn between(client: SocketType, server: SocketType, roles: &Roles) -> Self {
@@ -254,12 +246,7 @@ impl Link {
 
 pub(crate) fn greeting(version: Version, mechanism: &str) -> Vec<u8> {
     let mut out = Vec::new();
-    Greeting {
-        version,
-        mechanism: mechanism.as_bytes(),
-        as_server: false,
-    }
-    .emit(&mut out);
+    Greeting { version, mechanism: mechanism.as_bytes(), as_server: false }.emit(&mut out);
     out
 }
 
@@ -270,10 +257,7 @@ pub(crate) fn emit(command: Command<'_>) -> Vec<u8> {
 }
 
 pub(crate) fn command(name: &str, data: &[u8]) -> Vec<u8> {
-    emit(Command::Other {
-        name: name.as_bytes(),
-        data,
-    })
+    emit(Command::Other { name: name.as_bytes(), data })
 }
 
 pub(crate) fn ping(ttl: u16, context: &[u8]) -> Vec<u8> {
@@ -304,12 +288,7 @@ pub(crate) fn header(kind: frame::Kind, body_len: usize) -> Vec<u8> {
 
 /// The same cases on every run.
 pub(crate) fn seeded(cases: u32) -> Cases {
-    Cases {
-        cases,
-        rng_seed: RngSeed::Fixed(37),
-        failure_persistence: None,
-        ..Cases::default()
-    }
+    Cases { cases, rng_seed: RngSeed::Fixed(37), failure_persistence: None, ..Cases::default() }
 }
 
 /// Bytes of a length that is often at the border between the short and the long form.

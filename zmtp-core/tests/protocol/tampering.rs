@@ -24,10 +24,7 @@ fn curve_client(secret: &[u8; 32], server_key: [u8; 32]) -> Mechanism {
 /// `intact` arrive and nothing else.
 #[track_caller]
 fn assert_caught(error: Error, intact: usize, tamper: impl Fn([Vec<u8>; 3]) -> Vec<Vec<u8>>) {
-    let Link {
-        mut client,
-        mut server,
-    } = Link::dealers(&curve()).opened();
+    let Link { mut client, mut server } = Link::dealers(&curve()).opened();
     let bodies = [["a"], ["b"], ["c"]];
     let [up, down] =
         [&mut client, &mut server].map(|side| bodies.map(|body| side.seal(&encode(body))));
@@ -44,11 +41,7 @@ fn an_unknown_key_or_a_wrong_password_is_refused_and_the_next_client_served() {
     let unknown_key = curve_client(&STRANGER, public(&SERVER_SECRET));
     for ([good, server], bad, known) in [
         (plain(), wrong_password, Credentials::Plain(login())),
-        (
-            curve(),
-            unknown_key,
-            Credentials::Curve(public(&CLIENT_SECRET).into()),
-        ),
+        (curve(), unknown_key, Credentials::Curve(public(&CLIENT_SECRET).into())),
     ] {
         // The configuration is all that the connections of one socket share.
         let shared = Arc::new(config(Dealer, &server));
@@ -64,21 +57,10 @@ fn an_unknown_key_or_a_wrong_password_is_refused_and_the_next_client_served() {
             link
         };
         let mut refused = attempt(bad);
-        refused
-            .server
-            .feed(&encode(["anyway"]))
-            .assert_failed(Error::CredentialsRefused);
-        refused.client.assert_failed(Error::RefusedByPeer {
-            reason: b"400"[..].into(),
-        });
-        let Link {
-            mut client,
-            mut server,
-        } = attempt(good);
-        assert_eq!(
-            server.feed(&client.seal(&encode(["next"]))).messages,
-            [["next"]]
-        );
+        refused.server.feed(&encode(["anyway"])).assert_failed(Error::CredentialsRefused);
+        refused.client.assert_failed(Error::RefusedByPeer { reason: b"400"[..].into() });
+        let Link { mut client, mut server } = attempt(good);
+        assert_eq!(server.feed(&client.seal(&encode(["next"]))).messages, [["next"]]);
     }
 }
 
@@ -94,37 +76,19 @@ fn both_sides_name_a_wrong_server_key() {
 fn a_wrong_initiate_never_reaches_authentication() {
     type Fault = fn(&mut Initiate);
     let faults: [(Fault, Error); 7] = [
-        (
-            |initiate| initiate.vouching_secret = STRANGER,
-            Error::WrongVouch,
-        ),
-        (
-            |initiate| initiate.claimed_key = public(&STRANGER),
-            Error::WrongVouch,
-        ),
-        (
-            |initiate| initiate.vouched_transient = public(&STRANGER),
-            Error::WrongVouch,
-        ),
-        (
-            |initiate| initiate.vouched_server = public(&STRANGER),
-            Error::WrongVouch,
-        ),
+        (|initiate| initiate.vouching_secret = STRANGER, Error::WrongVouch),
+        (|initiate| initiate.claimed_key = public(&STRANGER), Error::WrongVouch),
+        (|initiate| initiate.vouched_transient = public(&STRANGER), Error::WrongVouch),
+        (|initiate| initiate.vouched_server = public(&STRANGER), Error::WrongVouch),
         (|initiate| initiate.claimed_key = [0; 32], Error::WeakKey),
         (|initiate| initiate.cookie[95] ^= 1, Error::WrongCookie),
-        (
-            |initiate| initiate.metadata = vec![1],
-            Error::MalformedMetadata,
-        ),
+        (|initiate| initiate.metadata = vec![1], Error::MalformedMetadata),
     ];
     for (fault, error) in faults {
         let mut forger = Forger::initiate(Pull, fault);
         let message = forger.message(3, b"\x00x");
         forger.server.admit().feed(&message).assert_failed(error);
-        assert_eq!(
-            (forger.server.transmit(), forger.server.credentials),
-            (vec![], None)
-        );
+        assert_eq!((forger.server.transmit(), forger.server.credentials), (vec![], None));
     }
     let mut honest = Forger::admitted(Pull);
     let message = honest.message(3, b"\x00x");
@@ -139,9 +103,7 @@ fn a_key_of_low_order_is_refused_in_both_roles() {
         let mut link = Link::dealers(&[curve_client(&CLIENT_SECRET, weak), curve()[1].clone()]);
         link.settle().client.assert_failed(Error::WeakKey);
         let hello = [&[1, 0][..], &[0; 72], &weak, &[0; 88]].concat();
-        link.server
-            .feed(&command("HELLO", &hello))
-            .assert_failed(Error::WeakKey);
+        link.server.feed(&command("HELLO", &hello)).assert_failed(Error::WeakKey);
     }
 }
 
@@ -149,10 +111,7 @@ fn a_key_of_low_order_is_refused_in_both_roles() {
 fn altered_handshake(name: &str, alter: impl Fn(&mut Vec<u8>)) -> Error {
     let mut tamper = |bytes: &mut Vec<u8>| {
         let body = frame::split(bytes).map_or(&[][..], |(_, body, _)| body);
-        if body
-            .get(1..)
-            .is_some_and(|body| body.starts_with(name.as_bytes()))
-        {
+        if body.get(1..).is_some_and(|body| body.starts_with(name.as_bytes())) {
             let mut data = data_of(name, bytes).to_vec();
             alter(&mut data);
             *bytes = command(name, &data);
@@ -173,30 +132,16 @@ fn each_field_of_the_handshake_is_protected() {
         ("HELLO", &[74, 113, 114, 193], WrongServerKey),
         ("WELCOME", &[0, 16, 159], DecryptionFailed("WELCOME")),
         ("INITIATE", &[0], WrongCookie),
-        (
-            "INITIATE",
-            &[103, 104, 120, 250],
-            DecryptionFailed("INITIATE"),
-        ),
+        ("INITIATE", &[103, 104, 120, 250], DecryptionFailed("INITIATE")),
         ("READY", &[7, 8, 30], DecryptionFailed("READY")),
     ] {
         for &at in offsets {
-            assert_eq!(
-                altered_handshake(name, |data| data[at] ^= 1),
-                error,
-                "byte {at}"
-            );
+            assert_eq!(altered_handshake(name, |data| data[at] ^= 1), error, "byte {at}");
         }
-        assert_eq!(
-            altered_handshake(name, |data| data.truncate(5)),
-            MalformedCommand(name)
-        );
+        assert_eq!(altered_handshake(name, |data| data.truncate(5)), MalformedCommand(name));
     }
     let with_70_bytes_of_padding = |data: &mut Vec<u8>| drop(data.drain(2..4));
-    assert_eq!(
-        altered_handshake("HELLO", with_70_bytes_of_padding),
-        MalformedCommand("HELLO")
-    );
+    assert_eq!(altered_handshake("HELLO", with_70_bytes_of_padding), MalformedCommand("HELLO"));
 }
 
 #[test]
@@ -259,15 +204,9 @@ fn a_truncated_message_is_caught() {
     }
     assert_caught(Error::Truncated, 1, |[a, b, _]| vec![a, b[..35].to_vec()]);
 
-    let Link {
-        mut client,
-        mut server,
-    } = Link::dealers(&curve()).opened();
+    let Link { mut client, mut server } = Link::dealers(&curve()).opened();
     let two_frames = client.seal(&encode(["a", "b"]));
-    server
-        .feed(&two_frames[..36])
-        .end()
-        .assert_failed(Error::Truncated);
+    server.feed(&two_frames[..36]).end().assert_failed(Error::Truncated);
 }
 
 #[test]
@@ -279,9 +218,7 @@ fn a_clear_text_frame_after_the_handshake_is_caught() {
         ping(0, b""),
         command("ERROR", b""),
     ] {
-        assert_caught(Error::ClearTextFrame, 0, |[a, b, _]| {
-            vec![clear.clone(), a, b]
-        });
+        assert_caught(Error::ClearTextFrame, 0, |[a, b, _]| vec![clear.clone(), a, b]);
     }
 }
 
@@ -290,21 +227,13 @@ fn a_message_cannot_be_reflected_to_its_sender() {
     let mut server = Link::dealers(&curve()).opened().server;
     // The second has the counter that the server expects from its client.
     let [_, own] = ["a", "b"].map(|body| server.seal(&encode([body])));
-    server
-        .feed(&own)
-        .assert_failed(Error::DecryptionFailed("MESSAGE"));
+    server.feed(&own).assert_failed(Error::DecryptionFailed("MESSAGE"));
 }
 
 #[test]
 fn only_the_flags_inside_the_box_count() {
     let mut forger = Forger::admitted(Pull);
-    let texts: [&[u8]; 5] = [
-        b"\x01a",
-        b"\x02\x04PING\0\0hi",
-        b"\x00b",
-        b"\x00c",
-        b"\x04d",
-    ];
+    let texts: [&[u8]; 5] = [b"\x01a", b"\x02\x04PING\0\0hi", b"\x00b", b"\x00c", b"\x04d"];
     for ((counter, text), outer) in (3..).zip(texts).zip([0x00, 0x00, 0x01, 0x04, 0x00]) {
         let mut message = forger.message(counter, text);
         message[0] = outer;
@@ -316,17 +245,12 @@ fn only_the_flags_inside_the_box_count() {
     let answer = forger.server.transmit();
     assert_eq!((answer[0], &answer[10..18]), (0, &2u64.to_be_bytes()[..]));
     assert_eq!(
-        forger
-            .boxes
-            .open("CurveZMQMESSAGES", data_of("MESSAGE", &answer)),
+        forger.boxes.open("CurveZMQMESSAGES", data_of("MESSAGE", &answer)),
         b"\x02\x04PONGhi"
     );
 
     let without_flags = forger.message(8, b"");
-    forger
-        .server
-        .feed(&without_flags)
-        .assert_failed(Error::MalformedCommand("MESSAGE"));
+    forger.server.feed(&without_flags).assert_failed(Error::MalformedCommand("MESSAGE"));
 }
 
 #[test]
@@ -334,9 +258,6 @@ fn a_clear_text_ready_does_not_skip_the_key_exchange() {
     for (role, expected) in curve().iter().zip(["WELCOME", "HELLO"]) {
         let mut side = Side::new(config(Dealer, role));
         side.feed(&[greeting(Version::V3_1, "CURVE"), ready(&[]), encode(["x"])].concat());
-        side.assert_failed(Error::UnexpectedCommand {
-            expected,
-            got: b"READY"[..].into(),
-        });
+        side.assert_failed(Error::UnexpectedCommand { expected, got: b"READY"[..].into() });
     }
 }

@@ -12,13 +12,8 @@ use crate::support::seeded;
 
 /// Few pieces, so that keys often share a start; some are longer than an inline label.
 fn key() -> impl Strategy<Value = Vec<u8>> {
-    let pieces: &[&[u8]] = &[
-        b"a",
-        b"\0",
-        b"\xff",
-        b"aaaaaaaaaaaaaaaaaaaa",
-        b"aaaaaaaaaaaaaaaaaaab",
-    ];
+    let pieces: &[&[u8]] =
+        &[b"a", b"\0", b"\xff", b"aaaaaaaaaaaaaaaaaaaa", b"aaaaaaaaaaaaaaaaaaab"];
     vec(select(pieces), 0..4).prop_map(|pieces| pieces.concat())
 }
 
@@ -26,10 +21,7 @@ fn key() -> impl Strategy<Value = Vec<u8>> {
 type Model = BTreeSet<(u8, Vec<u8>)>;
 
 fn change_by(peer: u8, prefix: &[u8], model: &Model) -> Change {
-    match model
-        .iter()
-        .any(|(other, held)| *other != peer && held == prefix)
-    {
+    match model.iter().any(|(other, held)| *other != peer && held == prefix) {
         true => Change::Holder,
         false => Change::Prefix,
     }
@@ -101,12 +93,7 @@ fn a_deep_trie_needs_no_stack() {
         assert_eq!(trie.clone().longest_match(&key), Some((2000, &2000)));
         assert_eq!(trie.remove(&key), Some(2000));
     };
-    std::thread::Builder::new()
-        .stack_size(32 << 10)
-        .spawn(deep)
-        .unwrap()
-        .join()
-        .unwrap();
+    std::thread::Builder::new().stack_size(32 << 10).spawn(deep).unwrap().join().unwrap();
 }
 
 #[test]

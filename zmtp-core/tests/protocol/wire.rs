@@ -82,29 +82,19 @@ fn the_largest_announced_size_does_not_overflow() {
     let bytes = [0x02, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, b'x'];
     assert_eq!(Header::parse(&bytes).unwrap().body_len, usize::MAX);
     assert_eq!(frame::split(&bytes), None);
-    assert_eq!(
-        Metadata::parse(b"\x01a\xff\xff\xff\xffx"),
-        Err(Error::MalformedMetadata)
-    );
+    assert_eq!(Metadata::parse(b"\x01a\xff\xff\xff\xffx"), Err(Error::MalformedMetadata));
 }
 
 #[test]
 fn a_command_cut_short_is_malformed() {
-    for (body, name) in [
-        (&b""[..], "unnamed"),
-        (b"\x05READ", "unnamed"),
-        (b"\x04PING\x00", "PING"),
-    ] {
+    for (body, name) in [(&b""[..], "unnamed"), (b"\x05READ", "unnamed"), (b"\x04PING\x00", "PING")]
+    {
         assert_eq!(Command::parse(body), Err(Error::MalformedCommand(name)));
     }
 }
 
 #[test]
 fn an_overlong_reason_is_cut_to_fit_its_length_byte() {
-    let error = |len| {
-        emit(Command::Error {
-            reason: &vec![b'x'; len],
-        })
-    };
+    let error = |len| emit(Command::Error { reason: &vec![b'x'; len] });
     assert_eq!(error(300), error(255));
 }

@@ -62,17 +62,12 @@ impl Backlog {
     }
 
     pub(super) fn pop(&mut self) -> Option<(Target, Segment)> {
-        self.segments
-            .pop_front()
-            .inspect(|(_, segment)| self.bytes -= segment.bytes.len())
+        self.segments.pop_front().inspect(|(_, segment)| self.bytes -= segment.bytes.len())
     }
 
     /// Empties it, and returns the number of messages.
     pub(super) fn clear(&mut self) -> u64 {
         self.bytes = 0;
-        self.segments
-            .drain(..)
-            .map(|(_, segment)| segment.messages as u64)
-            .sum()
+        self.segments.drain(..).map(|(_, segment)| segment.messages as u64).sum()
     }
 }

@@ -53,11 +53,7 @@ impl Pool {
                     lock(&pool.0).trim();
                 }
             });
-            Self(Mutex::new(Shelves {
-                classes: Default::default(),
-                alarm,
-                is_watched: false,
-            }))
+            Self(Mutex::new(Shelves { classes: Default::default(), alarm, is_watched: false }))
         })
     }
 
@@ -70,20 +66,8 @@ impl Pool {
         shelf.was_used = true;
         let spare = shelf.spares.pop();
         drop(shelves);
-        let fresh = || {
-            vec![
-                0;
-                if class == Class::Chunk {
-                    CHUNK
-                } else {
-                    2 * CHUNK
-                }
-            ]
-        };
-        Buffer {
-            bytes: spare.unwrap_or_else(fresh),
-            home: Arc::downgrade(self),
-        }
+        let fresh = || vec![0; if class == Class::Chunk { CHUNK } else { 2 * CHUNK }];
+        Buffer { bytes: spare.unwrap_or_else(fresh), home: Arc::downgrade(self) }
     }
 }
 
@@ -113,18 +97,11 @@ pub(super) struct Buffer {
 
 impl Buffer {
     pub(super) fn unpooled(bytes: Vec<u8>) -> Self {
-        Self {
-            bytes,
-            home: Weak::new(),
-        }
+        Self { bytes, home: Weak::new() }
     }
 
     pub(super) fn class(&self) -> Class {
-        if self.bytes.len() > CHUNK {
-            Class::Large
-        } else {
-            Class::Chunk
-        }
+        if self.bytes.len() > CHUNK { Class::Large } else { Class::Chunk }
     }
 
     pub(super) fn grow(&mut self, more: usize) {

@@ -78,16 +78,9 @@ impl State {
         self.backlog.ignores_limits = true;
         self.shut_lane();
         let (_engine, _job) = (self.engine.upgrade(), self.services.closing.start());
-        let closing = Closing {
-            dropped_before,
-            unconfirmed_bytes: 0,
-            _engine,
-            _job,
-        };
-        self.phase = Phase::Flushing {
-            closing,
-            deadline: Instant::now().checked_add(self.options.linger),
-        };
+        let closing = Closing { dropped_before, unconfirmed_bytes: 0, _engine, _job };
+        self.phase =
+            Phase::Flushing { closing, deadline: Instant::now().checked_add(self.options.linger) };
         self.discard_inbox();
         // Progress now has to be noticed within the linger time.
         for id in self.peers.clone() {
@@ -108,18 +101,10 @@ impl State {
     pub(crate) fn close_outcome(&mut self) -> Result<crate::Stats> {
         let stats = self.stats();
         match self.phase {
-            Phase::Closed(Loss {
-                messages: 0,
-                unconfirmed_bytes: 0,
-            }) => Ok(stats),
-            Phase::Closed(Loss {
-                messages,
-                unconfirmed_bytes,
-            }) => Err(Error::Unsent {
-                messages,
-                unconfirmed_bytes,
-                stats,
-            }),
+            Phase::Closed(Loss { messages: 0, unconfirmed_bytes: 0 }) => Ok(stats),
+            Phase::Closed(Loss { messages, unconfirmed_bytes }) => {
+                Err(Error::Unsent { messages, unconfirmed_bytes, stats })
+            }
             _ => Err(Error::WouldBlock),
         }
     }
@@ -148,20 +133,14 @@ impl State {
     fn take_closing_steps(&mut self) {
         let has_nowhere_to_go =
             self.links.is_empty() && self.listeners.is_empty() && self.dialers.is_empty();
-        let is_routed = if self.is_round_robin() {
-            self.is_flushed()
-        } else {
-            self.backlog.is_empty()
-        };
+        let is_routed =
+            if self.is_round_robin() { self.is_flushed() } else { self.backlog.is_empty() };
         if is_routed || has_nowhere_to_go {
             self.start_draining();
         }
         if let (Phase::Draining(closing), true) = (&self.phase, self.links.is_empty()) {
             let messages = self.stats.dropped - closing.dropped_before;
-            let loss = Loss {
-                messages,
-                unconfirmed_bytes: closing.unconfirmed_bytes,
-            };
+            let loss = Loss { messages, unconfirmed_bytes: closing.unconfirmed_bytes };
             if loss != Loss::default() {
                 tracing::warn!(
                     messages,
@@ -186,14 +165,8 @@ impl State {
     }
 
     fn end_links(&mut self, reason: Reason, is_meant: impl Fn(&super::Link) -> bool) {
-        let meant: Vec<LinkId> = self
-            .links
-            .iter()
-            .filter(|(_, link)| is_meant(link))
-            .map(|(id, _)| id)
-            .collect();
-        meant
-            .into_iter()
-            .for_each(|id| self.read_dry_and_end(id, reason.clone()));
+        let meant: Vec<LinkId> =
+            self.links.iter().filter(|(_, link)| is_meant(link)).map(|(id, _)| id).collect();
+        meant.into_iter().for_each(|id| self.read_dry_and_end(id, reason.clone()));
     }
 }

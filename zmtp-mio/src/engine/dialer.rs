@@ -43,11 +43,7 @@ impl State {
     pub(crate) fn connect(&mut self, endpoint: Endpoint) -> Result<()> {
         self.check_open()?;
         endpoint.check_connectable()?;
-        if self
-            .dialers
-            .values()
-            .any(|dialer| dialer.endpoint == endpoint)
-        {
+        if self.dialers.values().any(|dialer| dialer.endpoint == endpoint) {
             return Ok(());
         }
         let id = self.dialers.insert_with_key(|id| {
@@ -71,10 +67,7 @@ impl State {
     }
 
     pub(crate) fn disconnect(&mut self, endpoint: Endpoint) -> Result<()> {
-        let found = self
-            .dialers
-            .iter()
-            .find(|(_, dialer)| dialer.endpoint == endpoint);
+        let found = self.dialers.iter().find(|(_, dialer)| dialer.endpoint == endpoint);
         let (id, _) = found.ok_or(Error::UnknownEndpoint(endpoint))?;
         self.dialers.remove(id);
         self.close_links(|link| link.origin == Origin::Dialer(id));
@@ -103,11 +96,7 @@ impl State {
         if until.is_none() {
             return;
         }
-        self.reporter.report(Event::Retrying {
-            endpoint: dialer.endpoint.clone(),
-            delay,
-            reason,
-        });
+        self.reporter.report(Event::Retrying { endpoint: dialer.endpoint.clone(), delay, reason });
     }
 
     fn on_dialer_signal(&mut self, id: DialerId, signal: Signal) {
@@ -130,11 +119,8 @@ impl State {
                 outcome => outcome,
             },
         };
-        if let Attempt::Connecting {
-            mut stream,
-            untried,
-            ..
-        } = mem::replace(&mut dialer.attempt, Attempt::Elsewhere)
+        if let Attempt::Connecting { mut stream, untried, .. } =
+            mem::replace(&mut dialer.attempt, Attempt::Elsewhere)
         {
             stream.deregister(self.services.reactor.registry());
             match outcome {
@@ -207,17 +193,9 @@ impl State {
         untried: &mut vec::IntoIter<SocketAddr>,
     ) -> io::Result<()> {
         let dialer = &mut self.dialers[id];
-        stream.register(
-            self.services.reactor.registry(),
-            &dialer.source,
-            Interest::WRITABLE,
-        )?;
+        stream.register(self.services.reactor.registry(), &dialer.source, Interest::WRITABLE)?;
         let until = Instant::now().checked_add(self.config.handshake_timeout);
-        dialer.attempt = Attempt::Connecting {
-            stream,
-            untried: mem::take(untried),
-            until,
-        };
+        dialer.attempt = Attempt::Connecting { stream, untried: mem::take(untried), until };
         dialer.source.wake_by(until);
         Ok(())
     }

@@ -13,10 +13,7 @@ pub(crate) struct Gate {
 
 impl Gate {
     pub(crate) fn new(barrier: Barrier) -> Self {
-        Self {
-            open: AtomicBool::new(false),
-            barrier,
-        }
+        Self { open: AtomicBool::new(false), barrier }
     }
 
     /// Called by the sender, under the lock that `shut` is called under.

@@ -32,20 +32,8 @@ pub(crate) struct Batch {
 
 impl Batch {
     pub(super) fn new(arrived: Arrived, link: LinkId, peer: Arc<Peer>) -> Self {
-        let Arrived {
-            buffer,
-            len,
-            messages,
-        } = arrived;
-        Self {
-            buffer,
-            start: 0,
-            end: len,
-            messages,
-            link,
-            peer,
-            filtered_by: None,
-        }
+        let Arrived { buffer, len, messages } = arrived;
+        Self { buffer, start: 0, end: len, messages, link, peer, filtered_by: None }
     }
 
     /// Takes the next message. The caller keeps count, and adjusts `messages`.
@@ -139,15 +127,7 @@ struct Queue {
 impl Inbox {
     pub(super) fn new(limit: usize) -> Self {
         let (queues, turns, departed) = Default::default();
-        Self {
-            limit,
-            queues,
-            turns,
-            departed,
-            departed_cost: 0,
-            departures: 0,
-            last_served: None,
-        }
+        Self { limit, queues, turns, departed, departed_cost: 0, departures: 0, last_served: None }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -156,19 +136,11 @@ impl Inbox {
 
     pub(super) fn others_have_input(&self) -> bool {
         !self.departed.is_empty()
-            || self
-                .turns
-                .iter()
-                .take(2)
-                .any(|&link| Some(link) != self.last_served)
+            || self.turns.iter().take(2).any(|&link| Some(link) != self.last_served)
     }
 
     pub(super) fn has_room(&self, link: LinkId) -> bool {
-        !self.is_crowded()
-            && self
-                .queues
-                .get(link)
-                .is_none_or(|queue| queue.cost < self.limit)
+        !self.is_crowded() && self.queues.get(link).is_none_or(|queue| queue.cost < self.limit)
     }
 
     pub(super) fn is_crowded(&self) -> bool {
@@ -178,26 +150,15 @@ impl Inbox {
     pub(super) fn add(&mut self, link: LinkId) {
         self.queues.insert(
             link,
-            Queue {
-                batches: VecDeque::new(),
-                cost: 0,
-                departures_before: self.departures,
-            },
+            Queue { batches: VecDeque::new(), cost: 0, departures_before: self.departures },
         );
     }
 
     pub(super) fn depart(&mut self, link: LinkId) {
         self.departures += 1;
-        if let Some(queue) = self
-            .queues
-            .remove(link)
-            .filter(|queue| !queue.batches.is_empty())
-        {
+        if let Some(queue) = self.queues.remove(link).filter(|queue| !queue.batches.is_empty()) {
             self.turns.retain(|&turn| turn != link);
-            queue
-                .batches
-                .into_iter()
-                .for_each(|batch| self.push_ordered(batch));
+            queue.batches.into_iter().for_each(|batch| self.push_ordered(batch));
         }
     }
 
@@ -261,20 +222,13 @@ impl Inbox {
 
     /// Empties one link's queue, and returns the number of messages.
     pub(super) fn clear_link(&mut self, link: LinkId) -> u64 {
-        let Some(queue) = self
-            .queues
-            .get_mut(link)
-            .filter(|queue| !queue.batches.is_empty())
+        let Some(queue) = self.queues.get_mut(link).filter(|queue| !queue.batches.is_empty())
         else {
             return 0;
         };
         self.turns.retain(|&turn| turn != link);
         queue.cost = 0;
-        queue
-            .batches
-            .drain(..)
-            .map(|batch| batch.messages as u64)
-            .sum()
+        queue.batches.drain(..).map(|batch| batch.messages as u64).sum()
     }
 
     /// Accounts for `batch` in its link's queue, if that is still there.

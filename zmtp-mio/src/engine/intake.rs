@@ -59,11 +59,7 @@ impl Intake {
         if unfinished.len() <= MAX_CARRIED {
             self.carried = unfinished.to_vec();
         } else if messages == 0 {
-            self.held = Some(Held {
-                buffer,
-                filled: decoded.end,
-                missing,
-            });
+            self.held = Some(Held { buffer, filled: decoded.end, missing });
             return Ok((read, None));
         } else {
             self.held = Some(Held::copy_of(unfinished, missing, pool));
@@ -71,22 +67,11 @@ impl Intake {
         if messages == 0 {
             return Ok((read, None));
         }
-        self.expected = if len > CHUNK {
-            Class::Large
-        } else {
-            Class::Chunk
-        };
+        self.expected = if len > CHUNK { Class::Large } else { Class::Chunk };
         if len < buffer.len() / 8 {
             buffer = Buffer::unpooled(buffer[..len].to_vec());
         }
-        Ok((
-            read,
-            Some(Arrived {
-                buffer,
-                len,
-                messages,
-            }),
-        ))
+        Ok((read, Some(Arrived { buffer, len, messages })))
     }
 }
 
@@ -94,17 +79,9 @@ impl Held {
     /// `bytes` came in one read, so they fit in a chunk.
     fn copy_of(bytes: &[u8], missing: usize, pool: &Arc<Pool>) -> Self {
         let fits_chunk = missing.max(1) <= CHUNK - bytes.len();
-        let mut buffer = pool.take(if fits_chunk {
-            Class::Chunk
-        } else {
-            Class::Large
-        });
+        let mut buffer = pool.take(if fits_chunk { Class::Chunk } else { Class::Large });
         buffer[..bytes.len()].copy_from_slice(bytes);
-        Self {
-            buffer,
-            filled: bytes.len(),
-            missing,
-        }
+        Self { buffer, filled: bytes.len(), missing }
     }
 
     /// Where the next read goes. Memory follows the bytes that have arrived, not those announced.
@@ -116,15 +93,10 @@ impl Held {
             *self = Self::copy_of(&self.buffer[..self.filled], self.missing, pool);
         }
         if self.filled == self.buffer.len() {
-            self.buffer
-                .grow(self.missing.clamp(self.filled / 4, self.filled));
+            self.buffer.grow(self.missing.clamp(self.filled / 4, self.filled));
         }
         // Stopping at the end of the frame leaves nothing of the next message to move.
-        let wanted = if self.missing > 0 {
-            self.missing
-        } else {
-            CHUNK
-        };
+        let wanted = if self.missing > 0 { self.missing } else { CHUNK };
         let room = &mut self.buffer[self.filled..];
         let len = room.len().min(wanted);
         &mut room[..len]

@@ -87,12 +87,7 @@ impl State {
 
     /// Flushes, and sends the sender back through the lock for its next message.
     pub(super) fn shut_lane(&mut self) {
-        if self.is_lane_open()
-            && self
-                .engine
-                .upgrade()
-                .is_none_or(|engine| engine.gate.shut())
-        {
+        if self.is_lane_open() && self.engine.upgrade().is_none_or(|engine| engine.gate.shut()) {
             self.lane.tick = None;
         }
         self.flush();

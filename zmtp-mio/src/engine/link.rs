@@ -221,11 +221,7 @@ impl Link {
     /// Starts, or restarts, the clock on making progress.
     pub(super) fn start_watch(&mut self, now: Instant) {
         let unacknowledged = self.stream.unacknowledged();
-        self.watch = Some(Watch {
-            last_progress: now,
-            last_check: now,
-            unacknowledged,
-        });
+        self.watch = Some(Watch { last_progress: now, last_check: now, unacknowledged });
         self.wrote_since_check = false;
     }
 

@@ -39,27 +39,15 @@ impl State {
             randomness = randomness.and(getrandom::fill(bytes));
         });
         randomness?;
-        let peer = Peer {
-            endpoint,
-            address,
-            user_id: None,
-            routing_id: None,
-            handshake: None,
-        };
+        let peer = Peer { endpoint, address, user_id: None, routing_id: None, handshake: None };
         let id = self.links.try_insert_with_key(|id| {
             let source = add_source(&self.services, &self.engine, move |state, signal| {
                 state.on_link_signal(id, signal)
             });
-            stream.register(
-                self.services.reactor.registry(),
-                &source,
-                Interest::READABLE,
-            )?;
+            stream.register(self.services.reactor.registry(), &source, Interest::READABLE)?;
             io::Result::Ok(Link::new(stream, source, connection, peer, origin))
         })?;
-        self.reporter.report(Event::Connected {
-            peer: self.links[id].peer.clone(),
-        });
+        self.reporter.report(Event::Connected { peer: self.links[id].peer.clone() });
         if let Origin::Listener(_) = origin {
             self.unfinished.push_back((id, now));
         }
@@ -109,17 +97,10 @@ impl State {
         if link.check_progress(now) {
             self.phase.note_progress(now, linger);
         }
-        let patience = if link.has_sent_messages() {
-            linger
-        } else {
-            linger.min(RECEIVER_GRACE)
-        };
+        let patience = if link.has_sent_messages() { linger } else { linger.min(RECEIVER_GRACE) };
         if link.stage == Stage::Closing && link.has_stalled(patience) {
-            let reason = if link.has_sent_messages() {
-                Reason::LingerExpired
-            } else {
-                Reason::ClosedByUs
-            };
+            let reason =
+                if link.has_sent_messages() { Reason::LingerExpired } else { Reason::ClosedByUs };
             self.read_dry_and_end(id, reason);
         }
         self.report_reading(id, now);
@@ -130,10 +111,7 @@ impl State {
     /// Acts on whatever the link's protocol state has to say, and on the messages it has decoded.
     pub(super) fn attend(&mut self, id: LinkId, arrived: Option<Arrived>) {
         let mut failure = None;
-        while let Some(event) = self
-            .links
-            .get_mut(id)
-            .and_then(|link| link.connection.poll_event())
+        while let Some(event) = self.links.get_mut(id).and_then(|link| link.connection.poll_event())
         {
             match event {
                 zmtp_core::Event::Authenticate(credentials) => self.authenticate(id, credentials),
@@ -144,11 +122,7 @@ impl State {
         if let Some(arrived) = arrived {
             failure = self.deliver(id, arrived).err().or(failure);
         }
-        if self
-            .links
-            .get(id)
-            .is_some_and(|link| link.connection.has_transmit())
-        {
+        if self.links.get(id).is_some_and(|link| link.connection.has_transmit()) {
             self.write(id);
         }
         match failure {
@@ -161,18 +135,14 @@ impl State {
         let Some(link) = self.links.get_mut(id) else {
             return;
         };
-        let protocol = link
-            .connection
-            .poll_timeout()
-            .filter(|_| link.stage != Stage::Closing);
+        let protocol = link.connection.poll_timeout().filter(|_| link.stage != Stage::Closing);
         let mut patience = self.options.stall_timeout;
         if link.stage == Stage::Closing || !matches!(self.phase, Phase::Open) {
             patience = patience.min(self.options.linger);
         }
         let check = link.last_check().map(|at| at + check_interval(patience));
         let report = link.next_report.map(|(at, _)| at);
-        link.source
-            .wake_by([protocol, check, report].into_iter().flatten().min());
+        link.source.wake_by([protocol, check, report].into_iter().flatten().min());
     }
 
     pub(super) fn write(&mut self, id: LinkId) {
@@ -190,10 +160,7 @@ impl State {
     }
 
     fn authenticate(&mut self, id: LinkId, credentials: Credentials) {
-        let client = Client {
-            address: self.links[id].peer.address,
-            credentials,
-        };
+        let client = Client { address: self.links[id].peer.address, credentials };
         let authenticating = &self.services.authenticating;
         match self.options.security.admit.clone() {
             Some(admit) if !admit.may_block => self.apply_verdict(id, admit.decide(&client)),
@@ -234,10 +201,8 @@ impl State {
         }
         let mut routing_id = None;
         if self.socket_type() == SocketType::Router {
-            if let Some(holder) = info
-                .routing_id
-                .as_ref()
-                .and_then(|wanted| self.routing_ids.get(wanted.as_ref()))
+            if let Some(holder) =
+                info.routing_id.as_ref().and_then(|wanted| self.routing_ids.get(wanted.as_ref()))
             {
                 if !self.may_take_over(id, holder) {
                     return self.end_link(id, Reason::RoutingIdInUse);
@@ -256,12 +221,9 @@ impl State {
         self.subscribing.replay(&mut link.connection);
         if let Some(welcome) = &self.options.welcome {
             let bytes = bytes::Bytes::copy_from_slice(welcome.as_ref().encoded());
-            link.outbox
-                .push(Run::whole(&Segment { bytes, messages: 1 }));
+            link.outbox.push(Run::whole(&Segment { bytes, messages: 1 }));
         }
-        self.reporter.report(Event::HandshakeDone {
-            peer: link.peer.clone(),
-        });
+        self.reporter.report(Event::HandshakeDone { peer: link.peer.clone() });
         if let Origin::Dialer(dialer) = link.origin {
             self.reset_backoff(dialer);
         }
@@ -276,10 +238,7 @@ impl State {
         let (newcomer, holder) = (&self.links[newcomer].peer, &self.links[holder].peer);
         self.options.duplicate_id == DuplicateId::TakeOver
             && newcomer.user_id == holder.user_id
-            && holder
-                .handshake
-                .as_ref()
-                .is_some_and(|info| info.routing_id.is_some())
+            && holder.handshake.as_ref().is_some_and(|info| info.routing_id.is_some())
     }
 
     /// Closes in good order the links for which `is_meant` holds.
@@ -331,17 +290,8 @@ impl State {
             return;
         };
         link.stream.deregister(self.services.reactor.registry());
-        self.phase
-            .note_unconfirmed(|| link.unconfirmed_bytes(matches!(reason, Reason::Io(_))));
-        let Link {
-            stream,
-            peer,
-            outbox,
-            stage,
-            origin,
-            dropped,
-            ..
-        } = link;
+        self.phase.note_unconfirmed(|| link.unconfirmed_bytes(matches!(reason, Reason::Io(_))));
+        let Link { stream, peer, outbox, stage, origin, dropped, .. } = link;
         drop(stream);
 
         // A message that was cut short is not sent again: it may be what made the peer hang up.
@@ -350,8 +300,7 @@ impl State {
         let can_requeue = self.is_round_robin()
             && self.phase.is_routing()
             && !matches!(reason, Reason::RequestAbandoned);
-        self.asking
-            .link_ended(id, can_requeue && !unwritten.is_empty());
+        self.asking.link_ended(id, can_requeue && !unwritten.is_empty());
         for segment in unwritten.into_iter().rev() {
             match can_requeue {
                 true => self.backlog.push_front(Target::ByPattern, segment),
@@ -361,15 +310,8 @@ impl State {
         self.stats.dropped += lost;
         self.inbox.depart(id);
         self.reporter.report(match stage {
-            Stage::Handshake => Event::HandshakeFailed {
-                peer,
-                reason: reason.clone(),
-            },
-            _ => Event::Disconnected {
-                peer,
-                reason: reason.clone(),
-                dropped: dropped + lost,
-            },
+            Stage::Handshake => Event::HandshakeFailed { peer, reason: reason.clone() },
+            _ => Event::Disconnected { peer, reason: reason.clone(), dropped: dropped + lost },
         });
         if let Origin::Dialer(dialer) = origin {
             self.retry(dialer, reason);

@@ -36,10 +36,7 @@ impl super::Engine {
         let bound = Acceptor::bind(&requested, &self.services.hub);
         let added = bound
             .and_then(|(acceptor, bound)| self.lock().add_listener(acceptor, &requested, bound));
-        added.map_err(|source| Error::Bind {
-            endpoint: requested,
-            source,
-        })
+        added.map_err(|source| Error::Bind { endpoint: requested, source })
     }
 }
 
@@ -63,9 +60,7 @@ impl State {
                 is_failing: false,
             })
         })?;
-        self.reporter.report(Event::Listening {
-            endpoint: bound.clone(),
-        });
+        self.reporter.report(Event::Listening { endpoint: bound.clone() });
         Ok(bound)
     }
 
@@ -106,10 +101,9 @@ impl State {
                     match self.start_link(stream, endpoint.clone(), Origin::Listener(id)) {
                         // It was reset while it waited to be accepted.
                         Err(error) if error.kind() == io::ErrorKind::NotConnected => {}
-                        Err(error) => self.reporter.report(Event::AcceptFailed {
-                            endpoint,
-                            reason: error.into(),
-                        }),
+                        Err(error) => self
+                            .reporter
+                            .report(Event::AcceptFailed { endpoint, reason: error.into() }),
                         Ok(()) => {}
                     }
                 }
@@ -119,10 +113,8 @@ impl State {
                     // The connection stays in the kernel's queue, and no new event will announce it.
                     listener.source.wake_by(Some(now + RETRY_AFTER_ERROR));
                     if !mem::replace(&mut listener.is_failing, true) {
-                        self.reporter.report(Event::AcceptFailed {
-                            endpoint,
-                            reason: error.into(),
-                        });
+                        self.reporter
+                            .report(Event::AcceptFailed { endpoint, reason: error.into() });
                     }
                     return;
                 }

@@ -79,7 +79,7 @@ pub(crate) struct Engine {
     pub(crate) gate: Gate,
     /// Copies of parts of the state, for callers that must not pay for the lock.
     others_have_input: AtomicBool,
-    subscribers: AtomicUsize,
+    subscribers: Arc<AtomicUsize>,
 }
 
 pub(crate) struct State {
@@ -124,6 +124,7 @@ impl Engine {
         options: Options,
     ) -> Result<Arc<Self>> {
         let config = Arc::new(options.protocol_config(socket_type)?);
+        let subscribers = Arc::<AtomicUsize>::default();
         Ok(Arc::new_cyclic(|engine| Self {
             state: Mutex::new(State {
                 engine: engine.clone(),
@@ -141,7 +142,7 @@ impl Engine {
                 backlog: Backlog::default(),
                 inbox: Inbox::new(options.queue_limit),
                 taken: Arc::default(),
-                publishing: Publishing::new(options.settle),
+                publishing: Publishing::new(options.settle, subscribers.clone()),
                 subscribing: Subscribing::default(),
                 asking: Asking::default(),
                 routing_ids: RoutingTable::default(),
@@ -154,15 +155,12 @@ impl Engine {
             services: services.clone(),
             gate: Gate::new(services.barrier),
             others_have_input: AtomicBool::new(false),
-            subscribers: AtomicUsize::new(0),
+            subscribers,
         }))
     }
 
     pub(crate) fn lock(&self) -> Locked<'_> {
-        Locked {
-            engine: self,
-            state: Some(self.state.lock()),
-        }
+        Locked { engine: self, state: Some(self.state.lock()) }
     }
 
     /// Whether a peer other than the one being read has messages waiting.
@@ -203,11 +201,7 @@ impl State {
     pub(crate) fn stats(&mut self) -> Stats {
         self.flush();
         let queued: usize = self.links.values().map(|link| link.outbox.bytes()).sum();
-        Stats {
-            queued_bytes: queued + self.backlog.bytes(),
-            peers: self.peers.len(),
-            ..self.stats
-        }
+        Stats { queued_bytes: queued + self.backlog.bytes(), peers: self.peers.len(), ..self.stats }
     }
 
     fn socket_type(&self) -> SocketType {
@@ -240,10 +234,7 @@ impl State {
                 finish(&mut engine.lock(), outcome);
             }
         };
-        std::thread::Builder::new()
-            .name(name.into())
-            .spawn(run)
-            .map(drop)
+        std::thread::Builder::new().name(name.into()).spawn(run).map(drop)
     }
 }
 
@@ -274,12 +265,8 @@ impl Drop for Locked<'_> {
             return;
         };
         state.advance_close();
-        self.engine
-            .others_have_input
-            .store(state.inbox.others_have_input(), Ordering::Relaxed);
-        self.engine
-            .subscribers
-            .store(state.publishing.subscribers.count(), Ordering::Relaxed);
+        self.engine.others_have_input.store(state.inbox.others_have_input(), Ordering::Relaxed);
+
         let woken = state.take_woken();
         let deadlines = [
             state.lane.next_tick(),

@@ -23,11 +23,7 @@ pub(super) struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub(super) fn whole(segment: &'a Segment) -> Self {
-        Self {
-            segment: &segment.bytes,
-            bytes: &segment.bytes,
-            messages: segment.messages,
-        }
+        Self { segment: &segment.bytes, bytes: &segment.bytes, messages: segment.messages }
     }
 
     /// Splits off the first `messages`, which have `len` bytes.
@@ -35,11 +31,7 @@ impl<'a> Run<'a> {
     pub(super) fn take(&mut self, len: usize, messages: usize) -> Self {
         let (bytes, rest) = self.bytes.split_at(len);
         (self.bytes, self.messages) = (rest, self.messages - messages);
-        Self {
-            segment: self.segment,
-            bytes,
-            messages,
-        }
+        Self { segment: self.segment, bytes, messages }
     }
 
     #[inline]
@@ -53,10 +45,7 @@ impl<'a> Run<'a> {
     }
 
     fn share(self) -> Segment {
-        Segment {
-            bytes: self.segment.slice_ref(self.bytes),
-            messages: self.messages,
-        }
+        Segment { bytes: self.segment.slice_ref(self.bytes), messages: self.messages }
     }
 }
 
@@ -92,11 +81,7 @@ enum Contents {
 impl Outbox {
     #[inline]
     pub(super) fn bytes(&self) -> usize {
-        self.queued_bytes
-            + self
-                .head
-                .as_ref()
-                .map_or(0, |head| head.wire.len() - head.written)
+        self.queued_bytes + self.head.as_ref().map_or(0, |head| head.wire.len() - head.written)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -105,10 +90,7 @@ impl Outbox {
 
     pub(super) fn has_messages(&self) -> bool {
         self.queued_bytes > 0
-            || self
-                .head
-                .as_ref()
-                .is_some_and(|head| !matches!(head.contents, Contents::Control))
+            || self.head.as_ref().is_some_and(|head| !matches!(head.contents, Contents::Control))
     }
 
     #[inline]
@@ -141,24 +123,14 @@ impl Outbox {
                     (segment.bytes.clone(), Contents::Messages(segment))
                 }
             };
-            self.head = Some(Head {
-                wire,
-                written: 0,
-                contents,
-            });
+            self.head = Some(Head { wire, written: 0, contents });
         }
-        self.head
-            .as_ref()
-            .map(|head| &head.wire[head.written..])
-            .filter(|bytes| !bytes.is_empty())
+        self.head.as_ref().map(|head| &head.wire[head.written..]).filter(|bytes| !bytes.is_empty())
     }
 
     /// Notes that `len` of the next bytes were written, and returns whether they were of messages.
     pub(super) fn advance(&mut self, len: usize) -> bool {
-        let head = self
-            .head
-            .as_mut()
-            .expect("bytes were written from the head");
+        let head = self.head.as_mut().expect("bytes were written from the head");
         head.written += len;
         let of_messages = !matches!(head.contents, Contents::Control);
         if head.written == head.wire.len() {
@@ -168,37 +140,22 @@ impl Outbox {
     }
 
     pub(super) fn is_lent(&self) -> bool {
-        matches!(
-            self.head,
-            Some(Head {
-                contents: Contents::Lent,
-                ..
-            })
-        )
+        matches!(self.head, Some(Head { contents: Contents::Lent, .. }))
     }
 
     /// Holds everything back while a caller is in the middle of a message.
     pub(super) fn lend(&mut self) {
-        self.head = Some(Head {
-            wire: Bytes::new(),
-            written: 0,
-            contents: Contents::Lent,
-        });
+        self.head = Some(Head { wire: Bytes::new(), written: 0, contents: Contents::Lent });
     }
 
     pub(super) fn finish_lent(&mut self, rest: Bytes) {
-        self.head = (!rest.is_empty()).then(|| Head {
-            wire: rest,
-            written: 0,
-            contents: Contents::Rest,
-        });
+        self.head =
+            (!rest.is_empty()).then(|| Head { wire: rest, written: 0, contents: Contents::Rest });
     }
 
     /// Removes the messages behind the head, and returns their number.
     pub(super) fn clear_unstarted(&mut self) -> u64 {
-        std::iter::from_fn(|| self.pop())
-            .map(|segment| segment.messages as u64)
-            .sum()
+        std::iter::from_fn(|| self.pop()).map(|segment| segment.messages as u64).sum()
     }
 
     /// The messages of which no byte was written, and whether one before them was cut short.
@@ -230,18 +187,13 @@ impl Outbox {
             self.queue.shrink_to(4);
             self.end_tail();
         }
-        self.queue
-            .pop_front()
-            .inspect(|segment| self.queued_bytes -= segment.bytes.len())
+        self.queue.pop_front().inspect(|segment| self.queued_bytes -= segment.bytes.len())
     }
 
     fn end_tail(&mut self) {
         if !self.tail.is_empty() {
             let bytes = mem::take(&mut self.tail).into();
-            self.queue.push_back(Segment {
-                bytes,
-                messages: mem::take(&mut self.tail_messages),
-            });
+            self.queue.push_back(Segment { bytes, messages: mem::take(&mut self.tail_messages) });
         }
     }
 }

@@ -46,11 +46,8 @@ impl State {
         if !link.is_broken() && !self.inbox.has_room(id) {
             link.reading = Reading::Paused;
             link.connection.set_reading_paused(true);
-            let is_wanted = link
-                .peer
-                .handshake
-                .as_ref()
-                .is_some_and(PeerInfo::wants_reading_reports);
+            let is_wanted =
+                link.peer.handshake.as_ref().is_some_and(PeerInfo::wants_reading_reports);
             if is_wanted && link.next_report.is_none() {
                 link.next_report = Some((
                     Instant::now() + check_interval(self.options.stall_timeout),
@@ -104,10 +101,7 @@ impl State {
             asked = buffer.len();
             link.stream.read(buffer)
         };
-        match link
-            .intake
-            .read(&mut link.connection, &self.services.pool, fill)
-        {
+        match link.intake.read(&mut link.connection, &self.services.pool, fill) {
             Ok((0, _)) => self.on_end_of_stream(id),
             Ok((len, arrived)) => {
                 let is_drained = len < asked && link.stream.short_read_drains() && !link.is_ending;
@@ -128,20 +122,14 @@ impl State {
         let Some(link) = self.links.get_mut(id) else {
             return;
         };
-        let decoded = link
-            .intake
-            .read(&mut link.connection, &self.services.pool, |_| Ok(0));
+        let decoded = link.intake.read(&mut link.connection, &self.services.pool, |_| Ok(0));
         self.attend(id, decoded.ok().and_then(|(_, arrived)| arrived));
     }
 
     fn on_end_of_stream(&mut self, id: LinkId) {
         let link = &mut self.links[id];
         link.connection.handle_end();
-        let reason = match (
-            link.stage,
-            link.connection.poll_event(),
-            link.take_write_error(),
-        ) {
+        let reason = match (link.stage, link.connection.poll_event(), link.take_write_error()) {
             (Stage::Closing, _, None) => Reason::ClosedByUs,
             (_, Some(zmtp_core::Event::Failed(error)), _) => error.into(),
             (_, _, Some(error)) if error.kind() != io::ErrorKind::BrokenPipe => error.into(),

@@ -39,11 +39,7 @@ impl Asking {
 
     pub(super) fn link_ended(&mut self, link: LinkId, was_requeued: bool) {
         if self.progress == Progress::SentTo(link) {
-            self.progress = if was_requeued {
-                Progress::Queued
-            } else {
-                Progress::Lost(link)
-            };
+            self.progress = if was_requeued { Progress::Queued } else { Progress::Lost(link) };
         }
     }
 
@@ -100,10 +96,6 @@ impl State {
     /// Replaces `envelope` with that of a new request, which must be sent next.
     pub(crate) fn start_request(&mut self, envelope: &mut Vec<u8>) {
         self.asking.progress = Progress::Queued;
-        self.asking
-            .envelopes
-            .start_next()
-            .encoded()
-            .clone_into(envelope);
+        self.asking.envelopes.start_next().encoded().clone_into(envelope);
     }
 }

@@ -133,10 +133,8 @@ impl State {
             (_, Distribution::RoundRobin) => return self.next_in_turn().ok(),
             (_, Distribution::Subscribed) => {
                 let subscribers = &self.publishing.subscribers;
-                subscribers.members(
-                    subscribers.audience(first_frame)?,
-                    &mut self.backlog.recipients,
-                );
+                subscribers
+                    .members(subscribers.audience(first_frame)?, &mut self.backlog.recipients);
                 <[LinkId; 1]>::try_from(&self.backlog.recipients[..]).ok()?[0]
             }
             _ => return None,
@@ -177,10 +175,7 @@ impl State {
             link.outbox.finish_lent(rest);
         } else {
             self.stats.sent += 1;
-            link.outbox.push(Run::whole(&Segment {
-                bytes: rest,
-                messages: 1,
-            }));
+            link.outbox.push(Run::whole(&Segment { bytes: rest, messages: 1 }));
         }
         self.write(id);
     }
@@ -200,11 +195,7 @@ impl State {
     fn next_in_turn(&mut self) -> Result<LinkId, Option<LinkId>> {
         let mut skipped = self.peers.first().copied();
         for _ in 0..self.peers.len() {
-            let at = if self.backlog.turn < self.peers.len() {
-                self.backlog.turn
-            } else {
-                0
-            };
+            let at = if self.backlog.turn < self.peers.len() { self.backlog.turn } else { 0 };
             self.backlog.turn = at + 1;
             let id = self.peers[at];
             match self.admission(id) {
@@ -254,10 +245,7 @@ impl State {
 
     /// Gives all of `run` to each recipient, or nothing to any if one has to be waited for.
     fn fan_out(&mut self, recipients: &[LinkId], run: &mut Run<'_>) {
-        if recipients
-            .iter()
-            .any(|&id| self.admission(id) == Admission::Wait)
-        {
+        if recipients.iter().any(|&id| self.admission(id) == Admission::Wait) {
             return;
         }
         let run = run.take_all();
@@ -303,14 +291,9 @@ impl State {
             _ if can_pass_over && self.backlog.ignores_limits => Admission::Take,
             WhenFull::Wait if link.is_blocked() => {
                 let now = Instant::now();
-                if link
-                    .reported_full
-                    .is_none_or(|at| now >= at + FULL_REPORT_INTERVAL)
-                {
+                if link.reported_full.is_none_or(|at| now >= at + FULL_REPORT_INTERVAL) {
                     link.reported_full = Some(now);
-                    self.reporter.report(Event::PeerFull {
-                        peer: link.peer.clone(),
-                    });
+                    self.reporter.report(Event::PeerFull { peer: link.peer.clone() });
                 }
                 Admission::Wait
             }
@@ -339,9 +322,7 @@ impl State {
         link.dropped += messages as u64;
         if !mem::replace(&mut link.passed_over, true) {
             self.backlog.passed_over += 1;
-            self.reporter.report(Event::PeerPassedOver {
-                peer: link.peer.clone(),
-            });
+            self.reporter.report(Event::PeerPassedOver { peer: link.peer.clone() });
         }
     }
 }

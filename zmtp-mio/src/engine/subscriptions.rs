@@ -1,6 +1,12 @@
 //! A subscriber's own prefixes, and a publisher's table of its subscribers.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::{Duration, Instant},
+};
 
 use zmtp_core::{
     Connection, Messages, SocketType,
@@ -30,6 +36,8 @@ impl Subscribing {
 
 pub(super) struct Publishing {
     pub(super) subscribers: Subscribers<LinkId>,
+    /// Their number, for callers that do not take the lock.
+    count: Arc<AtomicUsize>,
     /// Present under `Options::hold_for_subscribers`.
     hold: Option<Hold>,
 }
@@ -42,16 +50,9 @@ struct Hold {
 }
 
 impl Publishing {
-    pub(super) fn new(settle: Option<Duration>) -> Self {
-        let hold = settle.map(|settle| Hold {
-            settle,
-            is_holding: true,
-            flurry: None,
-        });
-        Self {
-            subscribers: Subscribers::default(),
-            hold,
-        }
+    pub(super) fn new(settle: Option<Duration>, count: Arc<AtomicUsize>) -> Self {
+        let hold = settle.map(|settle| Hold { settle, is_holding: true, flurry: None });
+        Self { subscribers: Subscribers::default(), count, hold }
     }
 
     #[inline]
@@ -68,10 +69,7 @@ impl Publishing {
         let hold = self.hold.as_ref()?;
         let (first, last) = hold.flurry?;
         let latest = first.checked_add(hold.settle.saturating_mul(MAX_SETTLE_STRETCH));
-        last.checked_add(hold.settle)
-            .into_iter()
-            .chain(latest)
-            .min()
+        last.checked_add(hold.settle).into_iter().chain(latest).min()
     }
 
     fn note_subscription(&mut self) {
@@ -81,7 +79,9 @@ impl Publishing {
         }
     }
 
-    fn hold_if_deserted(&mut self) {
+    /// Comes before any event about the change, so that whoever sees that sees the new count.
+    fn recount(&mut self) {
+        self.count.store(self.subscribers.count(), Ordering::Relaxed);
         if let Some(hold) = &mut self.hold {
             hold.is_holding |= self.subscribers.count() == 0;
         }
@@ -123,11 +123,7 @@ impl State {
         batch.retain(|message| match Subscription::from_frame(message.first()) {
             Some(_) if outcome.is_err() || !is_open => false,
             Some(subscription) => {
-                match self
-                    .publishing
-                    .subscribers
-                    .apply(link, subscription, &self.config.limits)
-                {
+                match self.publishing.subscribers.apply(link, subscription, &self.config.limits) {
                     Ok(change) => is_shown && self.options.verbosity.shows(subscription, change),
                     Err(error) => {
                         outcome = Err(error);
@@ -145,30 +141,23 @@ impl State {
             self.inbox.push_ordered(batch);
         }
         self.publishing.note_subscription();
-        self.publishing.hold_if_deserted();
+        self.publishing.recount();
         self.route();
         outcome
     }
 
     pub(super) fn forget_subscriber(&mut self, id: LinkId) {
         let (is_shown, mut shown) = (self.shows_subscriptions(), Vec::new());
-        self.publishing
-            .subscribers
-            .remove_peer(id, |cancel, change| {
-                if is_shown && self.options.verbosity.shows(cancel, change) {
-                    cancel.emit_message(&mut shown);
-                }
-            });
-        self.publishing.hold_if_deserted();
+        self.publishing.subscribers.remove_peer(id, |cancel, change| {
+            if is_shown && self.options.verbosity.shows(cancel, change) {
+                cancel.emit_message(&mut shown);
+            }
+        });
+        self.publishing.recount();
         if !shown.is_empty() {
             let (len, messages) = (shown.len(), Messages::new(&shown).count());
-            let arrived = Arrived {
-                buffer: Buffer::unpooled(shown),
-                len,
-                messages,
-            };
-            self.inbox
-                .push_ordered(Batch::new(arrived, id, self.links[id].peer.clone()));
+            let arrived = Arrived { buffer: Buffer::unpooled(shown), len, messages };
+            self.inbox.push_ordered(Batch::new(arrived, id, self.links[id].peer.clone()));
         }
     }
 

@@ -59,10 +59,7 @@ struct Waiter {
 
 impl Waiters {
     pub(super) fn deadline(&self) -> Option<Instant> {
-        self.waiting
-            .iter()
-            .filter_map(|waiter| waiter.deadline)
-            .min()
+        self.waiting.iter().filter_map(|waiter| waiter.deadline).min()
     }
 
     pub(super) fn expire(&mut self, now: Instant) {
@@ -105,14 +102,8 @@ impl State {
             old.side == side && mem::discriminant(&old.goal) == mem::discriminant(&goal)
         };
         // The last reference to a task must not be dropped under the lock, so it is woken instead.
-        self.waiters
-            .wake_where(|old| is_same(old) && !old.waker.will_wake(wakeup.waker));
-        let waiter = Waiter {
-            side,
-            goal,
-            waker: wakeup.waker.clone(),
-            deadline: wakeup.deadline,
-        };
+        self.waiters.wake_where(|old| is_same(old) && !old.waker.will_wake(wakeup.waker));
+        let waiter = Waiter { side, goal, waker: wakeup.waker.clone(), deadline: wakeup.deadline };
         self.waiters.waiting.retain(|old| !is_same(old));
         self.waiters.waiting.push(waiter);
         Ok(())
@@ -130,12 +121,7 @@ impl State {
     pub(super) fn take_woken(&mut self) -> SmallVec<[Waker; 2]> {
         let is_over =
             |state: &Self, waiter: &Waiter| !matches!(state.has_reached(waiter.goal), Ok(false));
-        while let Some(at) = self
-            .waiters
-            .waiting
-            .iter()
-            .position(|waiter| is_over(self, waiter))
-        {
+        while let Some(at) = self.waiters.waiting.iter().position(|waiter| is_over(self, waiter)) {
             let waiter = self.waiters.waiting.swap_remove(at);
             self.waiters.woken.push(waiter.waker);
         }

@@ -54,10 +54,7 @@ pub(super) enum Ring {
 
 impl Agenda {
     pub(super) fn add(&mut self, handler: Handler) -> Token {
-        Token(self.entries.insert(Entry {
-            handler,
-            timer: None,
-        }))
+        Token(self.entries.insert(Entry { handler, timer: None }))
     }
 
     pub(super) fn remove(&mut self, token: Token) {

@@ -83,12 +83,7 @@ impl<P: Poller> Handover<P> {
             stopped: false,
         };
         let callers_active = AtomicBool::new(false);
-        Self {
-            state: Mutex::new(state),
-            background_wakeup: Condvar::new(),
-            callers_active,
-            bell,
-        }
+        Self { state: Mutex::new(state), background_wakeup: Condvar::new(), callers_active, bell }
     }
 
     pub(crate) fn parker(&self) -> Arc<Parker> {
@@ -109,10 +104,7 @@ impl<P: Poller> Handover<P> {
             self.callers_active.store(true, Ordering::Relaxed);
             if let Some(poller) = state.poller.take() {
                 drop(state);
-                let mut lead = Lead {
-                    handover: self,
-                    poller: Some(poller),
-                };
+                let mut lead = Lead { handover: self, poller: Some(poller) };
                 loop {
                     parker.while_polling(|| lead.poller().poll(remaining()));
                     lead.poller().dispatch(&|| parker.is_notified());
@@ -129,9 +121,7 @@ impl<P: Poller> Handover<P> {
             drop(state);
             parker.park(remaining());
             state = lock(&self.state);
-            state
-                .followers
-                .retain(|follower| !Arc::ptr_eq(follower, parker));
+            state.followers.retain(|follower| !Arc::ptr_eq(follower, parker));
             if is_over() {
                 return self.pass_on(&mut state);
             }
@@ -144,10 +134,7 @@ impl<P: Poller> Handover<P> {
         let Some(poller) = lock(&self.state).poller.take() else {
             return;
         };
-        let mut lead = Lead {
-            handover: self,
-            poller: Some(poller),
-        };
+        let mut lead = Lead { handover: self, poller: Some(poller) };
         lead.poller().poll(Some(Duration::ZERO));
         lead.poller().dispatch(enough);
     }
@@ -210,17 +197,10 @@ impl<P: Poller> Handover<P> {
         mut state: MutexGuard<'a, State<P>>,
         quiet: bool,
     ) -> MutexGuard<'a, State<P>> {
-        let mut lead = Lead {
-            handover: self,
-            poller: state.poller.take(),
-        };
+        let mut lead = Lead { handover: self, poller: state.poller.take() };
         let mut settled = quiet || state.tasks > 0;
         loop {
-            state.background = if settled {
-                Background::Leading
-            } else {
-                Background::Busy
-            };
+            state.background = if settled { Background::Leading } else { Background::Busy };
             state.urgent = false;
             drop(state);
             lead.poller().poll((!settled).then_some(Duration::ZERO));

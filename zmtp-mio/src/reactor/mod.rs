@@ -63,21 +63,14 @@ impl Reactor {
                 tracing::error!(%error, "cannot wake the event loop");
             }
         });
-        let board = Arc::new(Board {
-            agenda: Mutex::default(),
-            bell: bell.clone(),
-        });
+        let board = Arc::new(Board { agenda: Mutex::default(), bell: bell.clone() });
         let driver = Driver {
             poll,
             events: Events::with_capacity(256),
             due: VecDeque::new(),
             board: board.clone(),
         };
-        Ok(Arc::new(Self {
-            handover: Handover::new(driver, bell),
-            registry,
-            board,
-        }))
+        Ok(Arc::new(Self { handover: Handover::new(driver, bell), registry, board }))
     }
 
     pub(crate) fn registry(&self) -> &Registry {
@@ -87,13 +80,7 @@ impl Reactor {
     /// Has `handler` called for each signal until the result is dropped.
     pub(crate) fn add(&self, handler: impl Fn(Signal) + Send + Sync + 'static) -> Source {
         let token = lock(&self.board.agenda).add(Arc::new(handler));
-        Source {
-            notifier: Notifier {
-                board: self.board.clone(),
-                token,
-            },
-            timer: None,
-        }
+        Source { notifier: Notifier { board: self.board.clone(), token }, timer: None }
     }
 
     /// Until the result is dropped, some thread leads at all times.
@@ -140,9 +127,7 @@ impl Source {
             (Some(set), Some(at)) if set <= at => {}
             _ => {
                 self.timer = at;
-                self.notifier
-                    .board
-                    .change(|agenda| agenda.set_timer(self.notifier.token, at));
+                self.notifier.board.change(|agenda| agenda.set_timer(self.notifier.token, at));
             }
         }
     }
@@ -188,10 +173,7 @@ impl Poller for Driver {
             return;
         }
         let timeout = lock(&self.board.agenda).begin_sleep(timeout);
-        match self.poll.poll(
-            &mut self.events,
-            timeout.map(|timeout| timeout.min(LONGEST_SLEEP)),
-        ) {
+        match self.poll.poll(&mut self.events, timeout.map(|timeout| timeout.min(LONGEST_SLEEP))) {
             Ok(()) => {}
             Err(error) if error.kind() == io::ErrorKind::Interrupted => self.events.clear(),
             Err(error) => panic!("cannot poll for I/O: {error}"),

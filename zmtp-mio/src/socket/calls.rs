@@ -168,10 +168,7 @@ router_calls! {
 impl Handle {
     #[inline]
     pub(super) fn take_routed(&mut self) -> (RoutingId, Message) {
-        (
-            routing_id(&self.reader.next_batch().peer).clone(),
-            self.reader.take_owned(),
-        )
+        (routing_id(&self.reader.next_batch().peer).clone(), self.reader.take_owned())
     }
 }
 

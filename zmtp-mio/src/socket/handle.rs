@@ -78,14 +78,7 @@ impl Handle {
             side: Side::First,
         };
         let reader = Reader::new(&port.engine.lock());
-        Ok(Self {
-            port,
-            writer,
-            reader,
-            waiter,
-            envelope: Vec::new(),
-            runtime: runtime.clone(),
-        })
+        Ok(Self { port, writer, reader, waiter, envelope: Vec::new(), runtime: runtime.clone() })
     }
 
     pub(super) fn detach_writer(&mut self) -> Self {
@@ -104,10 +97,7 @@ impl Handle {
         let mut state = self.port.engine.lock();
         state.handles += 1;
         Self {
-            port: Port {
-                engine: self.port.engine.clone(),
-                side,
-            },
+            port: Port { engine: self.port.engine.clone(), side },
             writer: Writer::default(),
             reader: Reader::new(&state),
             waiter: self.waiter.another(),
@@ -120,11 +110,7 @@ impl Handle {
     #[inline(always)]
     pub(super) fn sending(&mut self, patience: Patience) -> Sending<'_> {
         let waiter = (patience == Patience::FOREVER).then_some(&mut self.waiter);
-        Sending {
-            writer: &mut self.writer,
-            port: &self.port,
-            waiter,
-        }
+        Sending { writer: &mut self.writer, port: &self.port, waiter }
     }
 
     /// Whether `goal` is known to be reached without a look at the shared state.

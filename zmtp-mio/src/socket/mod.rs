@@ -93,10 +93,7 @@ impl<T: Role, M: Mode> Socket<T, M> {
     }
 
     fn from_handle(handle: Handle) -> Self {
-        Self {
-            handle,
-            types: PhantomData,
-        }
+        Self { handle, types: PhantomData }
     }
 
     /// Listens at an [`Endpoint`], and returns it with its wildcards filled in.
@@ -149,10 +146,7 @@ impl<T: Role, M: Mode> Socket<T, M> {
     /// A handle with which another thread can end a wait of this socket's.
     pub fn interrupter(&self) -> Interrupter {
         let port = &self.handle.port;
-        Interrupter {
-            engine: Arc::downgrade(&port.engine),
-            side: port.side,
-        }
+        Interrupter { engine: Arc::downgrade(&port.engine), side: port.side }
     }
 
     fn engine(&self) -> &Engine {
@@ -172,9 +166,7 @@ impl<T: Subscribes, M: Mode> Socket<T, M> {
     /// Asks present and future publishers for the messages whose first frame starts with `prefix`.
     /// The empty prefix matches all. It never waits.
     pub fn subscribe(&mut self, prefix: impl AsRef<[u8]>) -> Result<()> {
-        self.engine()
-            .lock()
-            .subscribe(Subscription::Subscribe(prefix.as_ref()))
+        self.engine().lock().subscribe(Subscription::Subscribe(prefix.as_ref()))
     }
 
     /// Undoes one `subscribe`. After the last, a SUB discards matching messages that it has not yet
@@ -203,8 +195,7 @@ impl<T: Duplex, M: Mode> Socket<T, M> {
 impl<T: Role> Socket<T> {
     /// Waits until `count` peers have finished their handshake.
     pub fn wait_for_peers(&mut self, count: usize, timeout: Duration) -> Result<()> {
-        self.handle
-            .block(Goal::Peers(count), Patience::For(timeout))
+        self.handle.block(Goal::Peers(count), Patience::For(timeout))
     }
 
     /// Writes what is queued, and waits until each peer has taken it. It gives up once nothing has
@@ -227,8 +218,7 @@ impl<T: Role> Socket<T> {
 impl<T: Publishes> Socket<T> {
     /// Waits until `count` peers have subscribed to something. What is sent next reaches them.
     pub fn wait_for_subscribers(&mut self, count: usize, timeout: Duration) -> Result<()> {
-        self.handle
-            .block(Goal::Subscribers(count), Patience::For(timeout))
+        self.handle.block(Goal::Subscribers(count), Patience::For(timeout))
     }
 }
 
@@ -236,9 +226,7 @@ impl<T: Publishes> Socket<T> {
 impl<T: Role> Socket<T, Async> {
     /// Waits until `count` peers have finished their handshake. Cancel-safe.
     pub async fn wait_for_peers(&mut self, count: usize, timeout: Duration) -> Result<()> {
-        self.handle
-            .wait(Goal::Peers(count), Patience::For(timeout))
-            .await
+        self.handle.wait(Goal::Peers(count), Patience::For(timeout)).await
     }
 
     /// Writes what is queued, and waits until each peer has taken it, as the blocking `close` does.
@@ -259,9 +247,7 @@ impl<T: Role> Socket<T, Async> {
 impl<T: Publishes> Socket<T, Async> {
     /// Waits until `count` peers have subscribed to something. Cancel-safe.
     pub async fn wait_for_subscribers(&mut self, count: usize, timeout: Duration) -> Result<()> {
-        self.handle
-            .wait(Goal::Subscribers(count), Patience::For(timeout))
-            .await
+        self.handle.wait(Goal::Subscribers(count), Patience::For(timeout)).await
     }
 }
 
@@ -276,9 +262,7 @@ impl<T: Role, M: Mode> Drop for Socket<T, M> {
 
 impl<T: Role, M: Mode> fmt::Debug for Socket<T, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Socket")
-            .field("type", &T::TYPE)
-            .finish_non_exhaustive()
+        f.debug_struct("Socket").field("type", &T::TYPE).finish_non_exhaustive()
     }
 }
 

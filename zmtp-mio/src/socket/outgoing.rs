@@ -11,11 +11,7 @@ pub(super) type FrameList<F> = SmallVec<[F; 4]>;
 #[inline]
 pub(super) fn gather<F>(frames: impl IntoIterator<Item = F>) -> Result<FrameList<F>> {
     let frames = FrameList::from_iter(frames);
-    if frames.is_empty() {
-        Err(Error::NoFrames)
-    } else {
-        Ok(frames)
-    }
+    if frames.is_empty() { Err(Error::NoFrames) } else { Ok(frames) }
 }
 
 /// One message on its way out, still in the caller's memory: frames that are encoded already, such
@@ -28,20 +24,14 @@ pub(super) struct Outgoing<'a, F> {
 impl<'a> Outgoing<'a, &'a [u8]> {
     #[inline(always)]
     pub(super) fn encoded(first: &'a [u8], second: &'a [u8]) -> Self {
-        Self {
-            encoded: [first, second],
-            frames: &[],
-        }
+        Self { encoded: [first, second], frames: &[] }
     }
 }
 
 impl<'a, F: AsRef<[u8]>> Outgoing<'a, F> {
     #[inline(always)]
     pub(super) fn new(envelope: &'a [u8], frames: &'a [F]) -> Self {
-        Self {
-            encoded: [envelope, &[]],
-            frames,
-        }
+        Self { encoded: [envelope, &[]], frames }
     }
 
     #[inline(always)]
@@ -66,11 +56,8 @@ impl<'a, F: AsRef<[u8]>> Outgoing<'a, F> {
 
     /// The encoded size, or a little more.
     pub(super) fn size(&self) -> usize {
-        let frames: usize = self
-            .frames
-            .iter()
-            .map(|body| frame::MAX_HEADER + body.as_ref().len())
-            .sum();
+        let frames: usize =
+            self.frames.iter().map(|body| frame::MAX_HEADER + body.as_ref().len()).sum();
         self.encoded[0].len() + self.encoded[1].len() + frames
     }
 
@@ -78,10 +65,7 @@ impl<'a, F: AsRef<[u8]>> Outgoing<'a, F> {
     pub(super) fn first_frame(&self) -> (&'a [u8], bool) {
         match self.encoded.into_iter().find_map(frame::split) {
             Some((kind, body, _)) => (body, kind == frame::Kind::Last),
-            None => (
-                self.frames.first().map_or(&[], F::as_ref),
-                self.frames.len() == 1,
-            ),
+            None => (self.frames.first().map_or(&[], F::as_ref), self.frames.len() == 1),
         }
     }
 
@@ -103,10 +87,8 @@ impl<'a, F: AsRef<[u8]>> Outgoing<'a, F> {
             .encoded
             .into_iter()
             .chain(frames.iter().flat_map(|(header, body)| [&header[..], body]));
-        let mut slices: SmallVec<[_; 8]> = pieces
-            .filter(|piece| !piece.is_empty())
-            .map(IoSlice::new)
-            .collect();
+        let mut slices: SmallVec<[_; 8]> =
+            pieces.filter(|piece| !piece.is_empty()).map(IoSlice::new).collect();
         write(&mut slices)
     }
 }

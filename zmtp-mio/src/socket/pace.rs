@@ -30,9 +30,7 @@ pub(super) enum Tempo {
 }
 
 pub(super) fn classify(now: Instant) -> Tempo {
-    let gap = LAST_RETURN
-        .replace(Some(now))
-        .map_or(Duration::MAX, |last| now - last);
+    let gap = LAST_RETURN.replace(Some(now)).map_or(Duration::MAX, |last| now - last);
     // A slow send halves the count, so that a busy thread gets over being preempted.
     let quick_sends = match gap {
         _ if gap < STREAM_GAP => (QUICK_SENDS.get() + 1).min(STREAM_AFTER),

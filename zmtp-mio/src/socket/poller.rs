@@ -80,14 +80,11 @@ impl Poller {
 
     fn wait_with(&mut self, interests: &mut [Interest<'_>], patience: Patience) -> Result<usize> {
         let first = &interests.first().ok_or(Error::NothingToPoll)?.handle.waiter;
-        self.waiter
-            .take_if(|waiter| !Arc::ptr_eq(&waiter.reactor, &first.reactor));
+        self.waiter.take_if(|waiter| !Arc::ptr_eq(&waiter.reactor, &first.reactor));
         let waiter = self.waiter.get_or_insert_with(|| first.another());
 
         // This thread can lead only one context, so the others need their background threads.
-        let reactors = interests
-            .iter()
-            .map(|interest| &interest.handle.waiter.reactor);
+        let reactors = interests.iter().map(|interest| &interest.handle.waiter.reactor);
         let foreign = reactors.filter(|reactor| !Arc::ptr_eq(reactor, &waiter.reactor));
         let _reliances: Vec<Reliance> = foreign.map(|reactor| reactor.rely()).collect();
 
@@ -146,8 +143,6 @@ impl fmt::Debug for Poller {
 
 impl fmt::Debug for Interest<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Interest")
-            .field("goal", &self.goal)
-            .finish_non_exhaustive()
+        f.debug_struct("Interest").field("goal", &self.goal).finish_non_exhaustive()
     }
 }

@@ -65,11 +65,8 @@ pub fn proxy<F: Proxies<B>, B: kind::Kind>(
     back: &mut Socket<B>,
     capture: Option<Capture<'_>>,
 ) -> Result<()> {
-    let (front, back, mut capture) = (
-        &mut front.handle,
-        &mut back.handle,
-        capture.map(|capture| capture.0),
-    );
+    let (front, back, mut capture) =
+        (&mut front.handle, &mut back.handle, capture.map(|capture| capture.0));
     let mut waiter = front.waiter.another();
     let reactors = [Some(&*back), capture.as_deref()]
         .into_iter()
@@ -80,25 +77,9 @@ pub fn proxy<F: Proxies<B>, B: kind::Kind>(
     let mut id_frame = Vec::new();
     loop {
         let turn = |wakeup: Option<Wakeup<'_>>| {
-            let forth = forward(
-                front,
-                F::TYPE,
-                back,
-                B::TYPE,
-                &mut capture,
-                &mut id_frame,
-                wakeup,
-            )?;
-            Ok(forth
-                | forward(
-                    back,
-                    B::TYPE,
-                    front,
-                    F::TYPE,
-                    &mut capture,
-                    &mut id_frame,
-                    wakeup,
-                )?)
+            let forth =
+                forward(front, F::TYPE, back, B::TYPE, &mut capture, &mut id_frame, wakeup)?;
+            Ok(forth | forward(back, B::TYPE, front, F::TYPE, &mut capture, &mut id_frame, wakeup)?)
         };
         let outcome = waiter.block(Patience::FOREVER, true, turn);
         let was_interrupted =
@@ -129,9 +110,7 @@ fn forward(
         let wakeup = wakeup.filter(|_| moved == 0);
         let can_move = from.check(Goal::Message, wakeup)?
             && to.check(Goal::Room, wakeup)?
-            && capture
-                .as_mut()
-                .map_or(Ok(true), |capture| capture.check(Goal::Room, wakeup))?;
+            && capture.as_mut().map_or(Ok(true), |capture| capture.check(Goal::Room, wakeup))?;
         if !can_move {
             return Ok(moved > 0);
         }
@@ -156,10 +135,7 @@ fn forward(
 #[inline]
 fn route(router: &mut Handle, message: MessageRef<'_>) -> Result<()> {
     if let Some((Kind::More, id, rest)) = frame::split(message.encoded()) {
-        match router
-            .sending(Patience::None)
-            .send_to_id(id, Outgoing::encoded(&[], rest))
-        {
+        match router.sending(Patience::None).send_to_id(id, Outgoing::encoded(&[], rest)) {
             Err(Error::UnknownPeer(_)) => {}
             sent => return sent,
         }

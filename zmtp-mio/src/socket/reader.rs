@@ -75,9 +75,7 @@ impl Reader {
 
     pub(super) fn last_peer(&self) -> Option<&Peer> {
         let current = self.batch.as_ref().filter(|_| self.unread() < self.fetched);
-        current
-            .map(|batch| &*batch.peer)
-            .or(self.earlier_peer.as_deref())
+        current.map(|batch| &*batch.peer).or(self.earlier_peer.as_deref())
     }
 
     /// The batch of the next message. Like the `take` methods, it needs a message to be there.

@@ -51,16 +51,9 @@ impl<M: Mode> Socket<Req, M> {
         state.start_request(&mut handle.envelope);
         drop(state);
         let waiter = (patience == Patience::FOREVER).then_some(&mut handle.waiter);
-        let sending = Sending {
-            writer: &mut handle.writer,
-            port: &handle.port,
-            waiter,
-        };
+        let sending = Sending { writer: &mut handle.writer, port: &handle.port, waiter };
         sending.send(SocketType::Req, Outgoing::new(&handle.envelope, frames))?;
-        Ok(PendingReply {
-            handle,
-            mode: PhantomData,
-        })
+        Ok(PendingReply { handle, mode: PhantomData })
     }
 }
 
@@ -116,8 +109,7 @@ impl Socket<Req> {
         timeout: Duration,
     ) -> Result<Message> {
         let deadline = Patience::For(timeout).deadline();
-        self.send_timeout(body, timeout)?
-            .recv_timeout(Patience::left_until(deadline))
+        self.send_timeout(body, timeout)?.recv_timeout(Patience::left_until(deadline))
     }
 }
 
@@ -138,10 +130,7 @@ impl Socket<Req, Async> {
         timeout: Duration,
     ) -> Result<Message> {
         let deadline = Patience::For(timeout).deadline();
-        self.send_timeout(body, timeout)
-            .await?
-            .recv_timeout(Patience::left_until(deadline))
-            .await
+        self.send_timeout(body, timeout).await?.recv_timeout(Patience::left_until(deadline)).await
     }
 }
 
@@ -202,10 +191,7 @@ impl<M: Mode> Responder<'_, M> {
     }
 
     fn answer(self, frames: &[impl AsRef<[u8]>]) -> Result<()> {
-        self.sending.send_to(
-            Target::Link(self.link),
-            Outgoing::new(self.envelope, frames),
-        )
+        self.sending.send_to(Target::Link(self.link), Outgoing::new(self.envelope, frames))
     }
 }
 
@@ -247,8 +233,6 @@ impl<M: Mode> fmt::Debug for PendingReply<'_, M> {
 
 impl<M: Mode> fmt::Debug for Responder<'_, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Responder")
-            .field("peer", self.peer)
-            .finish_non_exhaustive()
+        f.debug_struct("Responder").field("peer", self.peer).finish_non_exhaustive()
     }
 }

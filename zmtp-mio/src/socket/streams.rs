@@ -86,8 +86,8 @@ fn send_to<T: Role>(
     socket: &mut AsyncSocket<T>,
     (peer, message): (RoutingId, Message),
 ) -> Result<()> {
-    socket.handle.sending(Patience::None).send_to_id(
-        peer.as_ref(),
-        Outgoing::encoded(&[], message.as_ref().encoded()),
-    )
+    socket
+        .handle
+        .sending(Patience::None)
+        .send_to_id(peer.as_ref(), Outgoing::encoded(&[], message.as_ref().encoded()))
 }

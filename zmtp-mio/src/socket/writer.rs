@@ -65,11 +65,7 @@ enum Recipient<'a> {
 impl Writer {
     pub(super) fn new(socket_type: SocketType, options: &Options) -> Self {
         let batches = !options.conflate && socket_type != SocketType::Req;
-        Self {
-            queue_limit: options.queue_limit,
-            batches,
-            ..Self::default()
-        }
+        Self { queue_limit: options.queue_limit, batches, ..Self::default() }
     }
 
     #[inline(always)]
@@ -86,11 +82,7 @@ impl Writer {
         self.is_streaming = false;
         let mut state = port.engine.lock();
         state.flush();
-        if state.refuse_staged() {
-            Err(Error::Closed)
-        } else {
-            Ok(())
-        }
+        if state.refuse_staged() { Err(Error::Closed) } else { Ok(()) }
     }
 
     fn note_room(&mut self, state: &State) {
@@ -145,11 +137,8 @@ impl Sending<'_> {
         message: Outgoing<'_, impl AsRef<[u8]>>,
     ) -> Result<()> {
         // The gate shuts when any peer leaves, so an open one vouches for the last id.
-        let is_same = self
-            .writer
-            .target_id
-            .as_ref()
-            .is_some_and(|last| is_same_id(last.as_ref(), id));
+        let is_same =
+            self.writer.target_id.as_ref().is_some_and(|last| is_same_id(last.as_ref(), id));
         let is_aimed = is_same && self.port.engine.gate.is_still_open();
         self.append_or_write(is_aimed, Recipient::Named(id), message)
     }
@@ -172,23 +161,11 @@ impl Sending<'_> {
         to: Recipient<'_>,
         message: Outgoing<'_, impl AsRef<[u8]>>,
     ) -> Result<()> {
-        let (
-            Self {
-                writer,
-                port,
-                waiter,
-            },
-            Outgoing {
-                encoded: [first, second],
-                frames,
-            },
-        ) = (self, message);
+        let (Self { writer, port, waiter }, Outgoing { encoded: [first, second], frames }) =
+            (self, message);
         if is_aimed
             && writer.is_streaming
-            && writer.append(&Outgoing {
-                encoded: [first, second],
-                frames,
-            })
+            && writer.append(&Outgoing { encoded: [first, second], frames })
         {
             if port.engine.gate.is_still_open() {
                 return Ok(());
@@ -197,18 +174,7 @@ impl Sending<'_> {
         }
 
         out_of_line(move || {
-            Self {
-                writer,
-                port,
-                waiter,
-            }
-            .write(
-                to,
-                &Outgoing {
-                    encoded: [first, second],
-                    frames,
-                },
-            )
+            Self { writer, port, waiter }.write(to, &Outgoing { encoded: [first, second], frames })
         })
     }
 
@@ -219,9 +185,7 @@ impl Sending<'_> {
         let target = match to {
             Recipient::Known(target) => target,
             Recipient::Named(id) => {
-                let link = state
-                    .find_peer(id)
-                    .ok_or_else(|| Error::UnknownPeer(id.into()))?;
+                let link = state.find_peer(id).ok_or_else(|| Error::UnknownPeer(id.into()))?;
                 writer.target_id = RoutingId::new(id).ok();
                 Target::Link(link)
             }
@@ -240,10 +204,7 @@ impl Sending<'_> {
             let most = if is_torrent { TORRENT_STAGE } else { STAGE };
             writer.appender = None;
             writer.appender = Some(state.renew_stage(writer.stage_size(most)));
-            assert!(
-                writer.append(message),
-                "a frame grew while it was being sent"
-            );
+            assert!(writer.append(message), "a frame grew while it was being sent");
         }
         let made_call = match tempo {
             _ if !writer.batches || tempo == Some(Tempo::Lone) => {
@@ -270,11 +231,8 @@ impl Sending<'_> {
 
     /// Writes straight from the caller's memory as far as the kernel takes it, and copies the rest.
     fn write_large(mut self, first_frame: &[u8], mut slices: &mut [IoSlice<'_>]) -> Result<()> {
-        let (engine, target, limit) = (
-            &self.port.engine,
-            self.writer.target,
-            self.writer.queue_limit,
-        );
+        let (engine, target, limit) =
+            (&self.port.engine, self.writer.target, self.writer.queue_limit);
         let is_huge =
             |slices: &[IoSlice<'_>]| slices.iter().map(|slice| slice.len()).sum::<usize>() > limit;
         if is_huge(slices) && engine.lock().peer_count() == 1 {
@@ -327,8 +285,6 @@ fn is_same_id(a: &[u8], b: &[u8]) -> bool {
 
 fn concatenate(slices: &[IoSlice<'_>]) -> Bytes {
     let mut bytes = Vec::with_capacity(slices.iter().map(|slice| slice.len()).sum());
-    slices
-        .iter()
-        .for_each(|slice| bytes.extend_from_slice(slice));
+    slices.iter().for_each(|slice| bytes.extend_from_slice(slice));
     bytes.into()
 }

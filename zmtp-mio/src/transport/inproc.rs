@@ -41,50 +41,35 @@ impl Hub {
             return Err(io::ErrorKind::AddrInUse.into());
         }
         names.bound.insert(name.into(), Backlog::default());
-        for (_, (_, notifier)) in names
-            .watchers
-            .iter()
-            .filter(|(_, (watched, _))| **watched == *name)
+        for (_, (_, notifier)) in
+            names.watchers.iter().filter(|(_, (watched, _))| **watched == *name)
         {
             notifier.post(Signal::Resume);
         }
-        Ok(Listener {
-            hub: self.clone(),
-            name: name.into(),
-        })
+        Ok(Listener { hub: self.clone(), name: name.into() })
     }
 
     /// Has [`Signal::Resume`] posted whenever `name` is bound, until the result is dropped.
     pub(crate) fn watch(self: &Arc<Self>, name: &str, notifier: &Notifier) -> Watch {
         Watch {
             hub: self.clone(),
-            key: lock(&self.0)
-                .watchers
-                .insert((name.into(), notifier.clone())),
+            key: lock(&self.0).watchers.insert((name.into(), notifier.clone())),
         }
     }
 
     pub(crate) fn connect(&self, name: &str) -> io::Result<Stream> {
         let mut names = lock(&self.0);
-        let unbound = || {
-            io::Error::new(
-                io::ErrorKind::ConnectionRefused,
-                "no socket has bound that name",
-            )
-        };
+        let unbound =
+            || io::Error::new(io::ErrorKind::ConnectionRefused, "no socket has bound that name");
         let backlog = names.bound.get_mut(name).ok_or_else(unbound)?;
         let (there, back) = (Arc::default(), Arc::default());
-        backlog.streams.push_back(Stream {
-            incoming: Arc::clone(&there),
-            outgoing: Arc::clone(&back),
-        });
+        backlog
+            .streams
+            .push_back(Stream { incoming: Arc::clone(&there), outgoing: Arc::clone(&back) });
         if let Some(listener) = &backlog.listener {
             listener.post(Signal::Readable);
         }
-        Ok(Stream {
-            incoming: back,
-            outgoing: there,
-        })
+        Ok(Stream { incoming: back, outgoing: there })
     }
 }
 
@@ -172,11 +157,7 @@ impl Stream {
     pub(super) fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut pipe = lock(&self.incoming);
         if pipe.len == 0 {
-            return if pipe.writer.is_closed {
-                Ok(0)
-            } else {
-                pipe.reader.would_block()
-            };
+            return if pipe.writer.is_closed { Ok(0) } else { pipe.reader.would_block() };
         }
         let mut filled = 0;
         while let Some(piece) = pipe.pieces.front_mut()

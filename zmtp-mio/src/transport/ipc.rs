@@ -33,13 +33,7 @@ pub(super) fn bind(name: &IpcName) -> io::Result<(Listener, IpcName)> {
             (bind_path(path)?, Some(SocketFile::claim(path)?))
         }
     };
-    Ok((
-        Listener {
-            _file: file,
-            socket,
-        },
-        name.clone(),
-    ))
+    Ok((Listener { _file: file, socket }, name.clone()))
 }
 
 fn address(name: &IpcName) -> io::Result<SocketAddr> {
@@ -95,10 +89,7 @@ struct SocketFile {
 
 impl SocketFile {
     fn claim(path: &Path) -> io::Result<Self> {
-        Ok(Self {
-            path: std::path::absolute(path)?,
-            identity: identity(path)?,
-        })
+        Ok(Self { path: std::path::absolute(path)?, identity: identity(path)? })
     }
 }
 

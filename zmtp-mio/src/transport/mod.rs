@@ -65,8 +65,7 @@ impl Stream {
         if let Self::Inproc(stream) = self {
             stream.register(source.notifier());
         }
-        self.pollable()
-            .map_or(Ok(()), |io| registry.register(io, source.token(), interest))
+        self.pollable().map_or(Ok(()), |io| registry.register(io, source.token(), interest))
     }
 
     pub(crate) fn reregister(
@@ -75,9 +74,7 @@ impl Stream {
         source: &Source,
         interest: Interest,
     ) -> io::Result<()> {
-        self.pollable().map_or(Ok(()), |io| {
-            registry.reregister(io, source.token(), interest)
-        })
+        self.pollable().map_or(Ok(()), |io| registry.reregister(io, source.token(), interest))
     }
 
     pub(crate) fn deregister(&mut self, registry: &Registry) {
@@ -111,11 +108,7 @@ impl Stream {
             Self::Ipc(stream) => stream.try_io(|| send(SockRef::from(&*stream))),
             Self::Inproc(stream) => stream.write(slices),
         })?;
-        if written == 0 {
-            Err(io::ErrorKind::WriteZero.into())
-        } else {
-            Ok(written)
-        }
+        if written == 0 { Err(io::ErrorKind::WriteZero.into()) } else { Ok(written) }
     }
 
     pub(crate) fn shut_down_writing(&mut self) -> io::Result<()> {
@@ -172,9 +165,9 @@ impl Acceptor {
                 .map(|(listener, at)| (Self::Ipc(listener), Endpoint(Address::Ipc(at)))),
             #[cfg(not(unix))]
             Address::Ipc(name) => Err(no_ipc(name)),
-            Address::Inproc(name) => hub
-                .bind(name)
-                .map(|listener| (Self::Inproc(listener), endpoint.clone())),
+            Address::Inproc(name) => {
+                hub.bind(name).map(|listener| (Self::Inproc(listener), endpoint.clone()))
+            }
         }
     }
 
@@ -196,10 +189,7 @@ impl Acceptor {
         retry_interrupted(|| match self {
             Self::Tcp(listener) => listener.accept().map(|(stream, _)| Stream::Tcp(stream)),
             #[cfg(unix)]
-            Self::Ipc(listener) => listener
-                .socket
-                .accept()
-                .map(|(stream, _)| Stream::Ipc(stream)),
+            Self::Ipc(listener) => listener.socket.accept().map(|(stream, _)| Stream::Ipc(stream)),
             Self::Inproc(listener) => listener.accept().map(Stream::Inproc),
         })
     }

@@ -38,9 +38,8 @@ pub(super) fn bind(host: &Host, port: u16) -> io::Result<(TcpListener, SocketAdd
 fn local_address(name: &str, port: u16) -> io::Result<SocketAddr> {
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
     let named = interfaces.iter().filter(|interface| interface.name == name);
-    let mut addresses: Vec<SocketAddr> = named
-        .map(|interface| (interface.ip(), port).into())
-        .collect();
+    let mut addresses: Vec<SocketAddr> =
+        named.map(|interface| (interface.ip(), port).into()).collect();
     if addresses.is_empty() {
         addresses = resolve(name, port)?;
     }
@@ -91,10 +90,7 @@ pub(super) fn prepare(stream: &TcpStream, keepalive: Duration) -> io::Result<Soc
         let part = |divisor: u64| {
             Duration::from_secs((keepalive.as_secs() / divisor).clamp(1, MAX_KEEPALIVE))
         };
-        let probes = TcpKeepalive::new()
-            .with_time(part(2))
-            .with_interval(part(6))
-            .with_retries(3);
+        let probes = TcpKeepalive::new().with_time(part(2)).with_interval(part(6)).with_retries(3);
         SockRef::from(stream).set_tcp_keepalive(&probes)?;
     }
     let mut peer = stream.peer_addr()?;

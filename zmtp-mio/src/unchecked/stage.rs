@@ -35,19 +35,11 @@ impl Chunk {
 /// Makes an empty chunk, and returns its two ends.
 pub(crate) fn chunk(capacity: u32) -> (Appender, Drain) {
     let chunk = Arc::new(Chunk {
-        bytes: (0..capacity)
-            .map(|_| UnsafeCell::new(MaybeUninit::uninit()))
-            .collect(),
+        bytes: (0..capacity).map(|_| UnsafeCell::new(MaybeUninit::uninit())).collect(),
         published: AtomicU64::new(0),
         accesses: Accesses::new(capacity as usize),
     });
-    (
-        Appender {
-            chunk: chunk.clone(),
-            position: 0,
-        },
-        Drain { chunk, position: 0 },
-    )
+    (Appender { chunk: chunk.clone(), position: 0 }, Drain { chunk, position: 0 })
 }
 
 #[inline(always)]
@@ -65,12 +57,7 @@ impl Appender {
     #[inline(always)]
     pub(crate) fn append(&mut self, write: impl FnOnce(&mut Draft<'_>) -> Option<()>) -> bool {
         let (chunk, len) = (&*self.chunk, len_of(self.position));
-        let mut draft = Draft {
-            start: chunk.start(),
-            capacity: chunk.bytes.len(),
-            len,
-            chunk,
-        };
+        let mut draft = Draft { start: chunk.start(), capacity: chunk.bytes.len(), len, chunk };
         if write(&mut draft).is_none() {
             return false;
         }
@@ -119,13 +106,7 @@ impl Drain {
         let range = len_of(self.position)..len_of(published);
         let messages = (published >> 32) - (self.position >> 32);
         self.position = published;
-        Some((
-            Bytes::from_owner(Published {
-                chunk: self.chunk.clone(),
-                range,
-            }),
-            messages as usize,
-        ))
+        Some((Bytes::from_owner(Published { chunk: self.chunk.clone(), range }), messages as usize))
     }
 }
 

@@ -70,17 +70,9 @@ struct World {
 impl World {
     fn new() -> Self {
         let kernel = Arc::new(Kernel::default());
-        let (poller, rung) = (
-            FakePoller {
-                kernel: kernel.clone(),
-                due: VecDeque::new(),
-            },
-            kernel.clone(),
-        );
-        Self {
-            kernel,
-            handover: Arc::new(Handover::new(poller, Arc::new(move || rung.ring()))),
-        }
+        let (poller, rung) =
+            (FakePoller { kernel: kernel.clone(), due: VecDeque::new() }, kernel.clone());
+        Self { kernel, handover: Arc::new(Handover::new(poller, Arc::new(move || rung.ring()))) }
     }
 
     fn spawn(&self, run: impl FnOnce(&Self) + 'static) -> thread::JoinHandle<()> {

@@ -17,11 +17,7 @@ struct Sent {
 
 impl Sent {
     fn new(drain: Drain) -> Self {
-        Self {
-            drain,
-            bytes: Vec::new(),
-            messages: 0,
-        }
+        Self { drain, bytes: Vec::new(), messages: 0 }
     }
 
     fn flush(&mut self) {

@@ -48,10 +48,6 @@ pub(crate) fn switches() -> usize {
         .filter(|thread| thread.file_name() != *main)
         .map(|thread| fs::read_to_string(thread.path().join("status")).unwrap())
         .collect();
-    let counts = statuses
-        .lines()
-        .filter_map(|line| line.split_once("ctxt_switches:"));
-    counts
-        .map(|(_, count)| count.trim().parse::<usize>().unwrap())
-        .sum()
+    let counts = statuses.lines().filter_map(|line| line.split_once("ctxt_switches:"));
+    counts.map(|(_, count)| count.trim().parse::<usize>().unwrap()).sum()
 }

@@ -92,10 +92,7 @@ pub(crate) fn connected<T: Kind>(endpoint: &str, options: Options) -> Socket<T> 
 /// Two sockets of one context, the first bound and the second connected to it.
 pub(crate) fn joined<A: Kind, B: Kind>(transport: Transport) -> (Socket<A>, Socket<B>) {
     let context = Context::new().unwrap();
-    let (mut a, mut b) = (
-        context.socket::<A>().unwrap(),
-        context.socket::<B>().unwrap(),
-    );
+    let (mut a, mut b) = (context.socket::<A>().unwrap(), context.socket::<B>().unwrap());
     b.connect(a.bind(transport.vacant()).unwrap()).unwrap();
     a.wait_for_peers(1, PATIENCE).unwrap();
     (a, b)

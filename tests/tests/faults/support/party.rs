@@ -74,9 +74,7 @@ macro_rules! any_socket {
     };
 }
 
-any_socket!(
-    Pub, Sub, XPub, XSub, Push, Pull, Req, Rep, Dealer, Router, Pair
-);
+any_socket!(Pub, Sub, XPub, XSub, Push, Pull, Req, Rep, Dealer, Router, Pair);
 
 /// A subscriber wants everything. A DEALER has its name as its routing id and sends an envelope, and
 /// a REP or ROUTER answers each message with its name.
@@ -101,11 +99,7 @@ impl Party {
             Type::Dealer => options.routing_id(name.parse().unwrap()),
             _ => options,
         };
-        Self::around(
-            Any::ours(socket_type, options.linger(ms(0))),
-            socket_type,
-            name,
-        )
+        Self::around(Any::ours(socket_type, options.linger(ms(0))), socket_type, name)
     }
 
     pub(crate) fn libzmq(
@@ -147,12 +141,7 @@ impl Party {
             (Any::Libzmq(socket), Type::XSub) => socket.send(&[1][..], 0).unwrap(),
             _ => {}
         }
-        Self {
-            socket,
-            socket_type,
-            name: name.into(),
-            request: Vec::new(),
-        }
+        Self { socket, socket_type, name: name.into(), request: Vec::new() }
     }
 
     /// Whether a socket of this type gets the other side's messages.
@@ -171,16 +160,12 @@ impl Party {
             thread::sleep(timeout);
             return None;
         }
-        self.recv_timeout(timeout)
-            .map(|body| String::from_utf8(body).unwrap())
+        self.recv_timeout(timeout).map(|body| String::from_utf8(body).unwrap())
     }
 
     #[track_caller]
     pub(crate) fn send(&mut self, body: impl AsRef<[u8]>) {
-        assert!(
-            self.send_timeout(body.as_ref(), PATIENCE),
-            "no room to send"
-        );
+        assert!(self.send_timeout(body.as_ref(), PATIENCE), "no room to send");
     }
 
     /// The last frame of the next message.

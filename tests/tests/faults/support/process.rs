@@ -60,22 +60,15 @@ impl Process {
         name: &str,
         endpoint: &str,
     ) -> Self {
-        let process = Self::start(&[
-            part,
-            &format!("{peer:?}"),
-            socket_type.name(),
-            name,
-            endpoint,
-        ]);
+        let process =
+            Self::start(&[part, &format!("{peer:?}"), socket_type.name(), name, endpoint]);
         assert_eq!(process.line(), "ready");
         process
     }
 
     #[track_caller]
     pub(crate) fn line(&self) -> String {
-        self.lines
-            .recv_timeout(PATIENCE * 2)
-            .expect("the peer said nothing")
+        self.lines.recv_timeout(PATIENCE * 2).expect("the peer said nothing")
     }
 
     #[track_caller]
@@ -129,9 +122,9 @@ impl Drop for Process {
 pub(super) fn play(arguments: &[String]) {
     println!("started");
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["send and return", endpoint, body] => connected::<Push>(endpoint, Options::new())
-            .send(body)
-            .unwrap(),
+        ["send and return", endpoint, body] => {
+            connected::<Push>(endpoint, Options::new()).send(body).unwrap()
+        }
         ["crowd", socket_type, count, endpoint] => {
             crowd(socket_type, count.parse().unwrap(), endpoint)
         }

@@ -24,10 +24,7 @@ pub(crate) fn handshake(socket_type: &str) -> Vec<u8> {
 }
 
 pub(crate) fn command(name: &str, data: &[u8]) -> Vec<u8> {
-    let (mut bytes, body) = (
-        Vec::new(),
-        [&[name.len() as u8], name.as_bytes(), data].concat(),
-    );
+    let (mut bytes, body) = (Vec::new(), [&[name.len() as u8], name.as_bytes(), data].concat());
     frame::put(&mut bytes, Kind::Command, &body);
     bytes
 }
@@ -87,10 +84,7 @@ impl Raw {
     pub(crate) fn read_frame(&mut self) -> Vec<u8> {
         let is_long = self.read(1)[0] & 2 != 0;
         let len = self.read(if is_long { 8 } else { 1 });
-        self.read(
-            len.iter()
-                .fold(0, |len, &byte| len << 8 | usize::from(byte)),
-        )
+        self.read(len.iter().fold(0, |len, &byte| len << 8 | usize::from(byte)))
     }
 
     /// Returns once the socket has taken in all that was written, as its answer to a PING shows.
@@ -107,9 +101,7 @@ impl Raw {
 
     /// Closes with a reset, as the system does for a process that is killed with input unread.
     pub(crate) fn reset(self) {
-        SockRef::from(&self.0)
-            .set_linger(Some(Duration::ZERO))
-            .unwrap();
+        SockRef::from(&self.0).set_linger(Some(Duration::ZERO)).unwrap();
     }
 
     fn read(&mut self, len: usize) -> Vec<u8> {

@@ -29,11 +29,7 @@ impl Relay {
                     continue;
                 };
                 for (from, to) in [(&client, &server), (&server, &client)] {
-                    forward(
-                        from.try_clone().unwrap(),
-                        to.try_clone().unwrap(),
-                        jams.clone(),
-                    );
+                    forward(from.try_clone().unwrap(), to.try_clone().unwrap(), jams.clone());
                 }
                 open.push((client, server));
             }

@@ -69,10 +69,8 @@ impl Suite {
 
 fn run(name: &str, shows_output: bool) -> Result<(), Failed> {
     let scratch = tempfile::tempdir()?;
-    let output = Command::new(env::current_exe()?)
-        .env(CASE, name)
-        .env("TMPDIR", scratch.path())
-        .output()?;
+    let output =
+        Command::new(env::current_exe()?).env(CASE, name).env("TMPDIR", scratch.path()).output()?;
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     if !output.status.success() {
         return Err(format!("{text}{}", output.status).into());

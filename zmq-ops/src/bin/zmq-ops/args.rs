@@ -43,13 +43,7 @@ pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
     /// Say only what went wrong
-    #[arg(
-        short,
-        long,
-        global = true,
-        conflicts_with = "verbose",
-        help_heading = "Reporting"
-    )]
+    #[arg(short, long, global = true, conflicts_with = "verbose", help_heading = "Reporting")]
     pub(crate) quiet: bool,
     /// Also show each retry and each wait for a full peer
     #[arg(short, long, global = true, help_heading = "Reporting")]
@@ -174,12 +168,7 @@ pub(crate) struct Receive {
     #[arg(long)]
     envelope: bool,
     /// The id in the envelope
-    #[arg(
-        long,
-        value_name = "NAME",
-        default_value = "zmq",
-        requires = "envelope"
-    )]
+    #[arg(long, value_name = "NAME", default_value = "zmq", requires = "envelope")]
     id: String,
     /// What to do with a payload that does not parse
     #[arg(long, value_enum, value_name = "ACTION", default_value = "keep")]
@@ -296,9 +285,7 @@ impl Receive {
             .apply(source)
             .given(&self.endpoints[1..], Builder::endpoint)
             .mode(self.mode.into())
-            .given(self.prefix, |source, prefix| {
-                source.prefix(prefix.as_encoded_bytes())
-            })
+            .given(self.prefix, |source, prefix| source.prefix(prefix.as_encoded_bytes()))
             .keep_prefix(self.keep_prefix)
             .given(self.channel, Builder::channel)
             .given(self.read.map(Into::into), Builder::read)

@@ -119,9 +119,7 @@ pub(crate) struct Output {
 
 impl Output {
     pub(crate) fn new() -> Self {
-        Self {
-            on_terminal: io::stdout().is_terminal(),
-        }
+        Self { on_terminal: io::stdout().is_terminal() }
     }
 }
 
@@ -150,10 +148,7 @@ impl Subscriber for Log {
         if console.closed {
             return;
         }
-        let kind = console
-            .kinds
-            .entry(event.metadata().callsite())
-            .or_default();
+        let kind = console.kinds.entry(event.metadata().callsite()).or_default();
         // A flood is counted without being formatted.
         if kind.shown.len() < LINES_PER_KIND {
             let mut line = String::from(if is_warning { "warning: " } else { "" });

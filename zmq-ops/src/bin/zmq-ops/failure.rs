@@ -23,17 +23,11 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub(crate) fn failed(message: impl Display) -> Self {
-        Self {
-            status: Status::Failed,
-            message: message.to_string(),
-        }
+        Self { status: Status::Failed, message: message.to_string() }
     }
 
     pub(crate) fn usage(message: impl Display) -> Self {
-        Self {
-            status: Status::Usage,
-            message: message.to_string(),
-        }
+        Self { status: Status::Usage, message: message.to_string() }
     }
 
     pub(crate) fn unreadable(path: &Path, why: impl Display) -> Self {

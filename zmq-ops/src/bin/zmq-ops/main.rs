@@ -37,13 +37,10 @@ fn main() -> ExitCode {
         (None, Some(Summary { totals, .. })) if !totals.is_clean() => Status::Incomplete,
         (None, _) => Status::Done,
     };
-    let summary = summary
-        .filter(|summary| !cli.quiet || !summary.totals.is_clean())
-        .map(Summary::line);
+    let summary =
+        summary.filter(|summary| !cli.quiet || !summary.totals.is_clean()).map(Summary::line);
     console::close(
-        summary
-            .into_iter()
-            .chain(failure.map(|failure| format!("error: {}", failure.message))),
+        summary.into_iter().chain(failure.map(|failure| format!("error: {}", failure.message))),
     );
     ExitCode::from(status as u8)
 }
@@ -57,15 +54,8 @@ struct Summary {
 
 impl Summary {
     fn line(self) -> String {
-        let Totals {
-            events,
-            rejected,
-            dropped,
-            unconfirmed_bytes,
-            unmatched,
-            unread,
-            ..
-        } = self.totals;
+        let Totals { events, rejected, dropped, unconfirmed_bytes, unmatched, unread, .. } =
+            self.totals;
         let mut line = format!("{events} {}", self.moved);
         for (count, what) in [
             (rejected, "rejected"),
@@ -117,16 +107,12 @@ fn run(args: args::Run, summary: &mut Option<Summary>) -> Result<(), Failure> {
     })?;
     let (job, limits) = (Job::new(&args.security)?, args.limits);
     match config {
-        Config::Nsyslog(sources) => job.receive(
-            sources
-                .into_iter()
-                .map(|source| limits.apply(source))
-                .collect(),
-            summary,
-        ),
-        Config::Rekuiper(_) if limits.count.is_some() => Err(Failure::usage(
-            "--count is for receiving, and a rekuiper rule sends",
-        )),
+        Config::Nsyslog(sources) => {
+            job.receive(sources.into_iter().map(|source| limits.apply(source)).collect(), summary)
+        }
+        Config::Rekuiper(_) if limits.count.is_some() => {
+            Err(Failure::usage("--count is for receiving, and a rekuiper rule sends"))
+        }
         Config::Rekuiper(sinks) => {
             let sinks = sinks
                 .into_iter()
@@ -170,11 +156,7 @@ struct Job {
 
 impl Job {
     fn new(security: &SecurityArgs) -> Result<Self, Failure> {
-        Ok(Self {
-            options: security.options()?,
-            context: Context::new()?,
-            stop: Stop::new(),
-        })
+        Ok(Self { options: security.options()?, context: Context::new()?, stop: Stop::new() })
     }
 
     fn open_all<S, T>(
@@ -185,16 +167,9 @@ impl Job {
         let stop = self.stop.clone();
         on_signal(move || stop.stop())?;
         let share = |builder: Builder<S>| {
-            builder
-                .context(&self.context)
-                .socket_options(self.options.clone())
-                .stop_on(&self.stop)
+            builder.context(&self.context).socket_options(self.options.clone()).stop_on(&self.stop)
         };
-        Ok(builders
-            .into_iter()
-            .map(share)
-            .map(open)
-            .collect::<Result<_, _>>()?)
+        Ok(builders.into_iter().map(share).map(open).collect::<Result<_, _>>()?)
     }
 
     fn receive(
@@ -207,10 +182,7 @@ impl Job {
         let result = zmq_ops::write_from_all(&mut sources, console::Output::new());
         let totals = sum(sources.into_iter().map(Source::close))?;
         if !matches!(result, Err(Error::Write(_))) {
-            *summary = Some(Summary {
-                moved: "event(s) received",
-                totals,
-            });
+            *summary = Some(Summary { moved: "event(s) received", totals });
         }
         unless_pipe_closed(result)
     }

@@ -20,9 +20,6 @@ pub(crate) fn run(args: &args::Proxy, summary: &mut Option<Summary>) -> Result<(
     let mut totals = Totals::of_closed(back.close())?;
     // These were taken from the publishers, and will reach nobody.
     (totals.dropped, totals.unread) = (totals.dropped + unread, 0);
-    *summary = Some(Summary {
-        moved: "message(s) forwarded",
-        totals,
-    });
+    *summary = Some(Summary { moved: "message(s) forwarded", totals });
     Ok(())
 }

@@ -24,26 +24,14 @@ impl Certificate {
 
     /// The text of the file.
     pub fn to_text(&self) -> Zeroizing<String> {
-        let public = format!(
-            "\nmetadata\ncurve\n    public-key = \"{}\"\n",
-            self.public_key()
-        );
+        let public = format!("\nmetadata\ncurve\n    public-key = \"{}\"\n", self.public_key());
         Zeroizing::new(match self {
-            Self::Public(_) => [
-                "#   ZeroMQ CURVE public key. Give it to your peers.\n",
-                &public,
-            ]
-            .concat(),
+            Self::Public(_) => {
+                ["#   ZeroMQ CURVE public key. Give it to your peers.\n", &public].concat()
+            }
             Self::Secret(key) => {
                 let heading = "#   ZeroMQ CURVE SECRET key. Let nobody else read this file.\n";
-                [
-                    heading,
-                    &public,
-                    "    secret-key = \"",
-                    &key.expose_z85(),
-                    "\"\n",
-                ]
-                .concat()
+                [heading, &public, "    secret-key = \"", &key.expose_z85(), "\"\n"].concat()
             }
         })
     }
@@ -54,12 +42,8 @@ impl FromStr for Certificate {
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
         let text = text.trim_start_matches('\u{feff}');
-        let public = curve_property(text, "public-key")?
-            .map(PublicKey::from_str)
-            .transpose()?;
-        let secret = curve_property(text, "secret-key")?
-            .map(SecretKey::from_str)
-            .transpose()?;
+        let public = curve_property(text, "public-key")?.map(PublicKey::from_str).transpose()?;
+        let secret = curve_property(text, "secret-key")?.map(SecretKey::from_str).transpose()?;
         match (public, secret) {
             (Some(public), Some(secret)) if secret.public_key() != public => {
                 Err(KeyError::Mismatch)

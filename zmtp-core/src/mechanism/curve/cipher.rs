@@ -19,17 +19,11 @@ pub(super) struct Direction {
 
 impl Direction {
     pub(super) fn from_client(counter: u64) -> Self {
-        Self {
-            prefix: b"CurveZMQMESSAGEC",
-            counter,
-        }
+        Self { prefix: b"CurveZMQMESSAGEC", counter }
     }
 
     pub(super) fn from_server(counter: u64) -> Self {
-        Self {
-            prefix: b"CurveZMQMESSAGES",
-            counter,
-        }
+        Self { prefix: b"CurveZMQMESSAGES", counter }
     }
 }
 
@@ -79,10 +73,7 @@ impl Cipher {
             return Err(Error::OutOfSequence);
         }
         self.receiving.counter = counter;
-        match self
-            .key
-            .open_in_place(Nonce::counted(self.receiving.prefix, counter), sealed)
-        {
+        match self.key.open_in_place(Nonce::counted(self.receiving.prefix, counter), sealed) {
             None => Err(Error::DecryptionFailed("MESSAGE")),
             Some([]) => Err(malformed),
             Some([flags, ..]) if flags & COMMAND != 0 => Ok(Kind::Command),

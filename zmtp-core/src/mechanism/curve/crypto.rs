@@ -43,8 +43,7 @@ pub(super) struct SharedKey(Zeroizing<[u8; 32]>);
 impl SharedKey {
     pub(super) fn agree(theirs: &PublicKey, ours: &SecretKey) -> Result<Self, Error> {
         let key = crypto_box::crypto_box_beforenm(theirs.as_bytes(), ours.expose_bytes());
-        key.map(|key| Self(Zeroizing::new(key)))
-            .map_err(|_| Error::WeakKey)
+        key.map(|key| Self(Zeroizing::new(key))).map_err(|_| Error::WeakKey)
     }
 
     /// Appends a box that holds the concatenation of `parts`.
@@ -53,9 +52,7 @@ impl SharedKey {
         let start = out.len();
         out.extend_from_slice(&[0; TAG]);
         parts.iter().for_each(|part| out.extend_from_slice(part));
-        let (tag, text) = out[start..]
-            .split_first_chunk_mut()
-            .expect("the tag was just added");
+        let (tag, text) = out[start..].split_first_chunk_mut().expect("the tag was just added");
         crypto_box::crypto_box_detached_afternm_inplace(text, tag, &nonce.0, &self.0);
     }
 
@@ -74,7 +71,6 @@ impl SharedKey {
     }
 
     pub(super) fn open(&self, nonce: Nonce, sealed: &[u8]) -> Option<Vec<u8>> {
-        self.open_in_place(nonce, &mut sealed.to_vec())
-            .map(<[u8]>::to_vec)
+        self.open_in_place(nonce, &mut sealed.to_vec()).map(<[u8]>::to_vec)
     }
 }

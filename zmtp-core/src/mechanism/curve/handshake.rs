@@ -69,9 +69,7 @@ fn fields<'a, T>(
     data: &'a [u8],
     mut parser: impl Parser<&'a [u8], Output = T, Error = ()>,
 ) -> Result<(&'a [u8], T), Error> {
-    parser
-        .parse(data)
-        .map_err(|_| Error::MalformedCommand(command))
+    parser.parse(data).map_err(|_| Error::MalformedCommand(command))
 }
 
 struct ExpectWelcome {
@@ -90,10 +88,7 @@ impl Step for ExpectWelcome {
         let key = SharedKey::agree(&self.server_key, &self.transient)?;
         let proof = key.seal(Nonce::counted(HELLO, HELLO_COUNTER), &[&[0; 64]]);
         let (transient, counter) = (self.transient.public_key(), HELLO_COUNTER.to_be_bytes());
-        output.command(
-            "HELLO",
-            &[&VERSION, &[0; 72], transient.as_bytes(), &counter, &proof],
-        );
+        output.command("HELLO", &[&VERSION, &[0; 72], transient.as_bytes(), &counter, &proof]);
         Ok(())
     }
 
@@ -102,18 +97,12 @@ impl Step for ExpectWelcome {
         let welcome = SharedKey::agree(&self.server_key, &self.transient)?
             .open(Nonce::random(WELCOME, &nonce), sealed)
             .ok_or(Error::DecryptionFailed("WELCOME"))?;
-        let (_, (server_transient, cookie)) = fields(
-            "WELCOME",
-            &welcome,
-            (array.map(PublicKey::from), array::<COOKIE_LEN>),
-        )?;
+        let (_, (server_transient, cookie)) =
+            fields("WELCOME", &welcome, (array.map(PublicKey::from), array::<COOKIE_LEN>))?;
 
         let vouch = SharedKey::agree(&server_transient, &self.secret_key)?.seal(
             Nonce::random(VOUCH, &self.vouch_nonce),
-            &[
-                self.transient.public_key().as_bytes(),
-                self.server_key.as_bytes(),
-            ],
+            &[self.transient.public_key().as_bytes(), self.server_key.as_bytes()],
         );
         let key = SharedKey::agree(&server_transient, &self.transient)?;
         let (our_key, metadata) = (self.secret_key.public_key(), output.config.announcement());
@@ -121,10 +110,7 @@ impl Step for ExpectWelcome {
             Nonce::counted(INITIATE, INITIATE_COUNTER),
             &[our_key.as_bytes(), &self.vouch_nonce, &vouch, &metadata],
         );
-        output.command(
-            "INITIATE",
-            &[&cookie, &INITIATE_COUNTER.to_be_bytes(), &sealed],
-        );
+        output.command("INITIATE", &[&cookie, &INITIATE_COUNTER.to_be_bytes(), &sealed]);
         Ok(Next::Expect(Box::new(ExpectReady { key })))
     }
 
@@ -168,19 +154,14 @@ impl Step for ExpectHello {
     }
 
     fn receive(self: Box<Self>, data: &[u8], output: &mut Output<'_>) -> Result<Next, Error> {
-        let layout = (
-            array,
-            array::<72>,
-            array.map(PublicKey::from),
-            array.map(u64::from_be_bytes),
-        );
+        let layout =
+            (array, array::<72>, array.map(PublicKey::from), array.map(u64::from_be_bytes));
         let (proof, (version, _, client_transient, counter)) = fields("HELLO", data, layout)?;
         if version != VERSION || proof.len() != 80 {
             return Err(Error::MalformedCommand("HELLO"));
         }
         let key = SharedKey::agree(&client_transient, &self.secret_key)?;
-        key.open(Nonce::counted(HELLO, counter), proof)
-            .ok_or(Error::WrongServerKey)?;
+        key.open(Nonce::counted(HELLO, counter), proof).ok_or(Error::WrongServerKey)?;
         let sealed = key.seal(
             Nonce::random(WELCOME, &self.welcome_nonce),
             &[self.transient.public_key().as_bytes(), &self.cookie],
@@ -208,11 +189,8 @@ impl Step for ExpectInitiate {
     }
 
     fn receive(self: Box<Self>, data: &[u8], _: &mut Output<'_>) -> Result<Next, Error> {
-        let (sealed, (cookie, counter)) = fields(
-            "INITIATE",
-            data,
-            (array::<COOKIE_LEN>, array.map(u64::from_be_bytes)),
-        )?;
+        let (sealed, (cookie, counter)) =
+            fields("INITIATE", data, (array::<COOKIE_LEN>, array.map(u64::from_be_bytes)))?;
         if !bool::from(cookie.ct_eq(&self.cookie)) {
             return Err(Error::WrongCookie);
         }
@@ -220,11 +198,8 @@ impl Step for ExpectInitiate {
         let initiate = key
             .open(Nonce::counted(INITIATE, counter), sealed)
             .ok_or(Error::DecryptionFailed("INITIATE"))?;
-        let (metadata, (client_key, nonce, vouch)) = fields(
-            "INITIATE",
-            &initiate,
-            (array.map(PublicKey::from), array, array::<80>),
-        )?;
+        let (metadata, (client_key, nonce, vouch)) =
+            fields("INITIATE", &initiate, (array.map(PublicKey::from), array, array::<80>))?;
 
         // libzmq checks only the first half, which lets one server pass a vouch on to another.
         let vouched = SharedKey::agree(&client_key, &self.transient)?
@@ -237,14 +212,8 @@ impl Step for ExpectInitiate {
             sending: Direction::from_server(READY_COUNTER),
             receiving: Direction::from_client(counter),
         };
-        let verdict = AwaitVerdict {
-            cipher,
-            metadata: Metadata::parse(metadata)?,
-        };
-        Ok(Next::Authenticate(
-            Credentials::Curve(client_key),
-            Box::new(verdict),
-        ))
+        let verdict = AwaitVerdict { cipher, metadata: Metadata::parse(metadata)? };
+        Ok(Next::Authenticate(Credentials::Curve(client_key), Box::new(verdict)))
     }
 }
 
@@ -256,10 +225,7 @@ struct AwaitVerdict {
 impl Verdict for AwaitVerdict {
     fn admit(self: Box<Self>, output: &mut Output<'_>) -> Next {
         let nonce = Nonce::counted(READY, READY_COUNTER);
-        let sealed = self
-            .cipher
-            .key
-            .seal(nonce, &[&output.config.announcement()]);
+        let sealed = self.cipher.key.seal(nonce, &[&output.config.announcement()]);
         output.command("READY", &[&READY_COUNTER.to_be_bytes(), &sealed]);
         Next::Done(self.metadata, Some(self.cipher))
     }

@@ -77,10 +77,7 @@ impl SecretKey {
     pub fn from_random(random: impl FnOnce(&mut [u8])) -> Self {
         let mut secret = Arc::new(Zeroizing::new([0; 32]));
         random(&mut Arc::make_mut(&mut secret)[..]);
-        Self {
-            public: PublicKey(crypto::public_key(&secret)),
-            secret,
-        }
+        Self { public: PublicKey(crypto::public_key(&secret)), secret }
     }
 
     /// The public half of the pair.
@@ -109,9 +106,7 @@ impl FromStr for SecretKey {
 
 impl fmt::Debug for SecretKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SecretKey")
-            .field("public", &self.public)
-            .finish_non_exhaustive()
+        f.debug_struct("SecretKey").field("public", &self.public).finish_non_exhaustive()
     }
 }
 
@@ -121,8 +116,5 @@ fn decode(text: &str) -> Result<Zeroizing<[u8; 32]>, KeyError> {
         return Err(KeyError::NotZ85);
     }
     let bytes = Zeroizing::new(z85::decode(text).map_err(|_| KeyError::NotZ85)?);
-    bytes[..]
-        .try_into()
-        .map(Zeroizing::new)
-        .map_err(|_| KeyError::NotZ85)
+    bytes[..].try_into().map(Zeroizing::new).map_err(|_| KeyError::NotZ85)
 }

@@ -34,10 +34,7 @@ pub(super) fn flush_before_waiting(engine: &Arc<Engine>) {
         let Ok(mut staging) = staging.try_borrow_mut() else {
             return;
         };
-        if !staging
-            .iter()
-            .any(|known| known.as_ptr() == Arc::as_ptr(engine))
-        {
+        if !staging.iter().any(|known| known.as_ptr() == Arc::as_ptr(engine)) {
             staging.retain(|known| known.strong_count() > 0);
             if staging.len() < MAX_STAGING {
                 staging.push(Arc::downgrade(engine));
@@ -80,9 +77,7 @@ impl Patience {
 
     /// What is left for the second of two waits that share a deadline.
     pub(super) fn left_until(deadline: Option<Instant>) -> Duration {
-        deadline.map_or(Duration::MAX, |at| {
-            at.saturating_duration_since(Instant::now())
-        })
+        deadline.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()))
     }
 }
 
@@ -124,11 +119,7 @@ impl Waiter {
         flush_staged();
         if patience == Patience::None {
             handover.try_turn(&|| false);
-            return if check(None)? {
-                Ok(())
-            } else {
-                Err(Error::WouldBlock)
-            };
+            return if check(None)? { Ok(()) } else { Err(Error::WouldBlock) };
         }
         pace::waited();
         let (deadline, waker) = (patience.deadline(), Waker::from(self.parker.clone()));
@@ -137,10 +128,7 @@ impl Waiter {
         let mut is_last_look = false;
         loop {
             self.parker.reset();
-            if check(Some(Wakeup {
-                waker: &waker,
-                deadline: None,
-            }))? {
+            if check(Some(Wakeup { waker: &waker, deadline: None }))? {
                 self.spin.succeed();
                 return Ok(());
             }

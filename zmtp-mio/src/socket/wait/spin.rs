@@ -31,15 +31,8 @@ impl Spin {
     pub(super) fn new(window: Duration) -> Self {
         static HAS_SEVERAL_CPUS: LazyLock<bool> =
             LazyLock::new(|| thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1));
-        let longest = if *HAS_SEVERAL_CPUS {
-            Duration::from_secs(1)
-        } else {
-            Duration::ZERO
-        };
-        Self {
-            window: window.min(longest),
-            ..Self::default()
-        }
+        let longest = if *HAS_SEVERAL_CPUS { Duration::from_secs(1) } else { Duration::ZERO };
+        Self { window: window.min(longest), ..Self::default() }
     }
 
     pub(super) fn begin(&mut self, is_for_input: bool) {
@@ -49,10 +42,8 @@ impl Spin {
         }
         let now = Instant::now();
         // Two sleeping threads take longer than the window, so a rhythm near it is worth a try.
-        let is_brisk = self
-            .last_begin
-            .replace(now)
-            .is_some_and(|last| now - last < 4 * self.window);
+        let is_brisk =
+            self.last_begin.replace(now).is_some_and(|last| now - last < 4 * self.window);
         match self.sitting_out.checked_sub(1) {
             _ if !is_brisk => {}
             Some(left) => self.sitting_out = left,

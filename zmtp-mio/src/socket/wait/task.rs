@@ -78,9 +78,6 @@ impl Waiter {
         }
         self.task.calls = 0;
         self.task.asleep.get_or_insert_with(|| self.reactor.rely());
-        check(Some(Wakeup {
-            waker: cx.waker(),
-            deadline,
-        }))
+        check(Some(Wakeup { waker: cx.waker(), deadline }))
     }
 }
