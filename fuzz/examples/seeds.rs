@@ -27,32 +27,22 @@ fn main() {
             peer.connection.seal(&traffic, &mut peer.sent);
             write(target, name, &[&setup(flags).to_bytes(), &peer.sent]);
         }
-        write(
-            target,
-            "frames",
-            &[&setup(Setup::REAL_PEER).to_bytes(), &traffic],
-        );
+        write(target, "frames", &[&setup(Setup::REAL_PEER).to_bytes(), &traffic]);
     }
 
     let key = SecretKey::from_bytes(&[0x11; 32]);
     let public = key.public_key();
     write("certificate", "z85", &[public.to_string().as_bytes()]);
-    for (name, file) in [
-        ("public", Certificate::Public(public)),
-        ("secret", Certificate::Secret(key)),
-    ] {
+    for (name, file) in
+        [("public", Certificate::Public(public)), ("secret", Certificate::Secret(key))]
+    {
         write("certificate", name, &[file.to_text().as_bytes()]);
     }
 }
 
 /// The side under test is a PUB, which has a use for every kind of frame.
 fn setup(flags: u8) -> Setup {
-    Setup {
-        flags,
-        socket_type: 0,
-        read_size: 6,
-        altered_byte: 40,
-    }
+    Setup { flags, socket_type: 0, read_size: 6, altered_byte: 40 }
 }
 
 fn traffic() -> Vec<u8> {
@@ -63,10 +53,7 @@ fn traffic() -> Vec<u8> {
     for command in [
         Command::Subscription(Subscription::Subscribe(b"alerts/")),
         Command::Subscription(Subscription::Cancel(b"alerts/")),
-        Command::Ping {
-            ttl: 30,
-            context: b"hi",
-        },
+        Command::Ping { ttl: 30, context: b"hi" },
         Command::Pong { context: b"hi" },
         Command::Error { reason: b"400" },
     ] {
@@ -77,9 +64,7 @@ fn traffic() -> Vec<u8> {
 }
 
 fn write(target: &str, name: &str, parts: &[&[u8]]) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("seeds")
-        .join(target);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(target);
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join(name), parts.concat()).unwrap();
 }

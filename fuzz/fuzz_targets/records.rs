@@ -19,14 +19,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let items = read(Records::json(whole()));
     assert_eq!(items, read(Records::json(split())));
     assert!(items.is_sorted_by_key(|(line, _)| line));
-    let records: Vec<&[u8]> = items
-        .iter()
-        .filter_map(|(_, item)| item.as_deref().ok())
-        .collect();
+    let records: Vec<&[u8]> = items.iter().filter_map(|(_, item)| item.as_deref().ok()).collect();
     assert!(
-        records
-            .iter()
-            .all(|record| json::is_valid(record) && json::compact(record) == *record)
+        records.iter().all(|record| json::is_valid(record) && json::compact(record) == *record)
     );
     json::assert_passed_through(file, &records);
 });

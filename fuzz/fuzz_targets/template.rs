@@ -9,20 +9,14 @@ use serde_json::Value;
 use zmq_ops::Template;
 use zmtp_fuzz::json;
 
-static FIXED: LazyLock<Template> = LazyLock::new(|| {
-    r#"{"quoted":"{{.a}}","bare":{{.a}},"all":{{json .}}}"#
-        .parse()
-        .unwrap()
-});
+static FIXED: LazyLock<Template> =
+    LazyLock::new(|| r#"{"quoted":"{{.a}}","bare":{{.a}},"all":{{json .}}}"#.parse().unwrap());
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(input);
     let (event, source) = text.split_once('\n').unwrap_or((&text, ""));
     if let Ok(template) = source.parse::<Template>() {
-        for result in [
-            template.render(event.as_bytes()),
-            template.render_data(event.as_bytes()),
-        ] {
+        for result in [template.render(event.as_bytes()), template.render_data(event.as_bytes())] {
             assert!(str::from_utf8(&result.unwrap_or_default()).is_ok());
         }
     }
@@ -37,10 +31,7 @@ fn stays_inside(event: &[u8]) {
     // A `Value` cannot hold all that is valid, such as half a surrogate pair.
     let parse = serde_json::from_slice::<Value>;
     if let (Ok(event), Ok(rendered)) = (parse(event), parse(&rendered)) {
-        assert_eq!(
-            (rendered.as_object().unwrap().len(), &rendered["all"]),
-            (3, &event)
-        );
+        assert_eq!((rendered.as_object().unwrap().len(), &rendered["all"]), (3, &event));
         assert!(!event["a"].is_string() || rendered["quoted"] == event["a"]);
     }
 }

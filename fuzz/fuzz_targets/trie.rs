@@ -32,34 +32,23 @@ fn trie(steps: &[Step<'_>]) {
             _ => assert_eq!(trie.get(key), model.get(key)),
         }
         let longest = model.iter().rfind(|(prefix, _)| key.starts_with(prefix));
-        assert_eq!(
-            trie.longest_match(key),
-            longest.map(|(prefix, value)| (prefix.len(), value))
-        );
+        assert_eq!(trie.longest_match(key), longest.map(|(prefix, value)| (prefix.len(), value)));
     }
-    let stored: BTreeMap<_, _> = trie
-        .iter()
-        .map(|(prefix, &value)| (prefix, value))
-        .collect();
+    let stored: BTreeMap<_, _> = trie.iter().map(|(prefix, &value)| (prefix, value)).collect();
     assert_eq!(stored, model);
 }
 
 fn subscribers(steps: &[Step<'_>]) {
     let (mut table, mut model) = (Subscribers::default(), BTreeSet::new());
     for &(operation, peer, key) in steps {
-        let is_shared = model
-            .iter()
-            .any(|&(holder, held)| holder != peer && held == key);
+        let is_shared = model.iter().any(|&(holder, held)| holder != peer && held == key);
         let mut check = |subscription, has_effect| {
             let expected = match (has_effect, is_shared) {
                 (false, _) => Change::Nothing,
                 (true, true) => Change::Holder,
                 (true, false) => Change::Prefix,
             };
-            assert_eq!(
-                table.apply(peer, subscription, &Limits::default()),
-                Ok(expected)
-            );
+            assert_eq!(table.apply(peer, subscription, &Limits::default()), Ok(expected));
         };
         match operation {
             0 => check(Subscription::Subscribe(key), model.insert((peer, key))),

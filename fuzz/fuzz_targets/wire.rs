@@ -16,10 +16,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
 fn greeting(input: &[u8]) {
     let parsed = Greeting::parse(input);
-    assert_eq!(
-        parsed == Ok(None),
-        parsed.is_ok() && input.len() < Greeting::LEN
-    );
+    assert_eq!(parsed == Ok(None), parsed.is_ok() && input.len() < Greeting::LEN);
     for len in 0..input.len().min(12) {
         let early = Greeting::parse(&input[..len]);
         assert!(early == Ok(None) || early == parsed);
@@ -66,9 +63,9 @@ fn command(body: &[u8]) {
     command.emit(&mut out);
     let (_, emitted, _) = frame::split(&out).unwrap();
     let expected = match command {
-        Command::Error { reason } if reason.len() > 255 => Command::Error {
-            reason: &reason[..255],
-        },
+        Command::Error { reason } if reason.len() > 255 => {
+            Command::Error { reason: &reason[..255] }
+        }
         _ => command,
     };
     assert_eq!(Command::parse(emitted), Ok(expected));
@@ -76,9 +73,7 @@ fn command(body: &[u8]) {
     if let Command::Other { data, .. } = command
         && let Ok(metadata) = Metadata::parse(data)
     {
-        let sizes = metadata
-            .iter()
-            .map(|(name, value)| 1 + name.len() + 4 + value.len());
+        let sizes = metadata.iter().map(|(name, value)| 1 + name.len() + 4 + value.len());
         assert_eq!(sizes.sum::<usize>(), data.len());
         assert!(!format!("{metadata:?}").contains(char::is_control));
     }

@@ -64,15 +64,7 @@ impl Setup {
     fn parse(input: &[u8]) -> Option<(Self, &[u8])> {
         let (&[flags, socket_type, read_size, high, low], rest) = input.split_first_chunk()?;
         let altered_byte = u16::from_be_bytes([high, low]);
-        Some((
-            Self {
-                flags,
-                socket_type,
-                read_size,
-                altered_byte,
-            },
-            rest,
-        ))
+        Some((Self { flags, socket_type, read_size, altered_byte }, rest))
     }
 
     fn has(&self, flag: u8) -> bool {
@@ -126,10 +118,7 @@ fn ignores_how_reads_split(setup: &Setup, roles: &Roles, stream: &[u8]) {
         side.refuses = setup.has(Setup::REFUSE);
         side.read_to_end(stream, read_size)
     };
-    assert_eq!(
-        outcome(usize::MAX),
-        outcome(usize::from(setup.read_size) + 1)
-    );
+    assert_eq!(outcome(usize::MAX), outcome(usize::from(setup.read_size) + 1));
 }
 
 fn follows_the_model(setup: &Setup, roles: &Roles, mut input: &[u8]) {
@@ -149,12 +138,8 @@ fn follows_the_model(setup: &Setup, roles: &Roles, mut input: &[u8]) {
     let mut stream = Vec::new();
     peer.connection.seal(&encoded, &mut stream);
     let may_alter = setup.has(Setup::ALTER) && ours.connection.is_encrypted();
-    let altered = stream
-        .get_mut(usize::from(setup.altered_byte))
-        .filter(|_| may_alter);
-    let is_altered = altered
-        .map(|byte| *byte ^= 1 << (setup.flags >> 5))
-        .is_some();
+    let altered = stream.get_mut(usize::from(setup.altered_byte)).filter(|_| may_alter);
+    let is_altered = altered.map(|byte| *byte ^= 1 << (setup.flags >> 5)).is_some();
 
     let outcome = ours.read_to_end(&stream, usize::from(setup.read_size) + 1);
     if is_altered && outcome.error.is_some() {

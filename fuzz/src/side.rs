@@ -56,9 +56,7 @@ impl Side {
             assert!(self.outcome.peer.is_some() && !had_failed);
             assert!(message.len() <= self.limits.frames);
             encoded_len += message.encoded().len();
-            self.outcome
-                .messages
-                .push(message.iter().map(<[u8]>::to_vec).collect());
+            self.outcome.messages.push(message.iter().map(<[u8]>::to_vec).collect());
         }
         assert_eq!(encoded_len, decoded.whole);
         assert!(decoded.end <= self.buffer.len());

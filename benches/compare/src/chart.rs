@@ -19,10 +19,7 @@ pub fn render(results: &[Results]) -> String {
     let bottom = TOP + LINE * results.len();
     let height = bottom + 12;
     let grid = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0].map(|ratio| grid_line(ratio, bottom));
-    let bars = results
-        .iter()
-        .enumerate()
-        .map(|(n, row)| bar(row, TOP + LINE * n));
+    let bars = results.iter().enumerate().map(|(n, row)| bar(row, TOP + LINE * n));
     let body: String = grid.into_iter().chain(bars).collect();
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" font-family="sans-serif" font-size="12" fill="#24292f">

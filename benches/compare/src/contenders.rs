@@ -35,11 +35,7 @@ struct Program {
 
 /// Separate programs, so that a change to our crates rebuilds only the first.
 const PROGRAMS: [Program; 4] = [
-    Program {
-        binary: "ours",
-        cargo_arguments: "-p ours",
-        implementations: &[OURS],
-    },
+    Program { binary: "ours", cargo_arguments: "-p ours", implementations: &[OURS] },
     Program {
         binary: "monocoque-compio",
         cargo_arguments: "-p monocoque-peer",
@@ -71,11 +67,7 @@ pub fn binaries() -> Result<PathBuf> {
 
 fn target_directory() -> Result<PathBuf> {
     let runner = env::current_exe()?;
-    Ok(runner
-        .ancestors()
-        .nth(2)
-        .context("the runner is outside its target directory")?
-        .into())
+    Ok(runner.ancestors().nth(2).context("the runner is outside its target directory")?.into())
 }
 
 pub fn build(only: &[String]) -> Result<()> {
@@ -100,20 +92,14 @@ pub fn select(only: &[String]) -> Result<Vec<Contender>> {
         contenders.extend(
             str::from_utf8(&listing.stdout)?
                 .lines()
-                .map(|entry| Contender {
-                    program: program.clone(),
-                    entry: entry.into(),
-                }),
+                .map(|entry| Contender { program: program.clone(), entry: entry.into() }),
         );
     }
     let is = |name: &String, contender: &Contender| {
         *name == contender.entry || name == contender.implementation()
     };
     for name in only {
-        ensure!(
-            contenders.iter().any(|c| is(name, c)),
-            "no implementation is called {name}"
-        );
+        ensure!(contenders.iter().any(|c| is(name, c)), "no implementation is called {name}");
     }
     contenders.retain(|c| only.is_empty() || only.iter().any(|name| is(name, c)));
     Ok(contenders)

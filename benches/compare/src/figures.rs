@@ -43,11 +43,7 @@ impl Metric {
 
 impl Cell {
     pub fn new(contender: Contender) -> Self {
-        Self {
-            contender,
-            samples: Vec::new(),
-            fault: None,
-        }
+        Self { contender, samples: Vec::new(), fault: None }
     }
 
     pub fn implementation(&self) -> &str {
@@ -98,11 +94,7 @@ impl Cell {
     }
 
     fn median(&self, metric: Metric) -> Option<f64> {
-        let mut values: Vec<_> = self
-            .samples
-            .iter()
-            .map(|(_, sample)| metric.of(sample))
-            .collect();
+        let mut values: Vec<_> = self.samples.iter().map(|(_, sample)| metric.of(sample)).collect();
         values.sort_by(f64::total_cmp);
         let len = values.len();
         (self.is_measurable() && len > 0).then(|| values[(len - 1) / 2].midpoint(values[len / 2]))
@@ -120,9 +112,7 @@ impl Cell {
 
 impl Results {
     pub fn cell(&self, implementation: &str) -> Option<&Cell> {
-        self.cells
-            .iter()
-            .find(|cell| cell.implementation() == implementation)
+        self.cells.iter().find(|cell| cell.implementation() == implementation)
     }
 
     /// How many times better we are than `rival`, and who that is.
@@ -134,10 +124,7 @@ impl Results {
         });
         rivals
             .filter_map(|cell| {
-                Some((
-                    metric.advantage(ours, cell.median(metric)?),
-                    cell.implementation(),
-                ))
+                Some((metric.advantage(ours, cell.median(metric)?), cell.implementation()))
             })
             .min_by(|a, b| a.0.total_cmp(&b.0))
     }

@@ -56,8 +56,7 @@ fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let rows = rows::select(&arguments.rows)?;
     if arguments.list {
-        rows.iter()
-            .for_each(|row| println!("{:20}{}", row.name, row.label));
+        rows.iter().for_each(|row| println!("{:20}{}", row.name, row.label));
         return Ok(());
     }
     if !arguments.no_build {
@@ -96,9 +95,6 @@ fn write_docs(table: &str, chart: &str) -> Result<()> {
     let (before, rest) = page.split_once(START).context("no start marker")?;
     let (_, after) = rest.split_once(END).context("no end marker")?;
     let image = "![How many times better than the best peer, row by row](performance.svg)";
-    fs::write(
-        path,
-        format!("{before}{START}\n{image}\n\n{table}{END}{after}"),
-    )?;
+    fs::write(path, format!("{before}{START}\n{image}\n\n{table}{END}{after}"))?;
     Ok(fs::write(docs.join("performance.svg"), chart)?)
 }

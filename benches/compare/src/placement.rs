@@ -44,9 +44,7 @@ impl Placement {
 /// Returns the ball whenever it is `player`'s turn, and times each batch of returns.
 fn rally(ball: &AtomicU32, player: u32, core: usize) -> Vec<Duration> {
     let mut cores = CpuSet::new();
-    let pinned = cores
-        .set(core)
-        .and_then(|()| sched_setaffinity(THIS_THREAD, &cores));
+    let pinned = cores.set(core).and_then(|()| sched_setaffinity(THIS_THREAD, &cores));
     let time_batch = |_| {
         let start = Instant::now();
         for _ in 0..BATCH {

@@ -50,10 +50,8 @@ pub fn select(patterns: &[String]) -> Result<Vec<Row>> {
         Some(start) => row.name.starts_with(start),
         None => row.name == *pattern,
     };
-    let mut rows: Vec<_> = [pipelines(), fans(), others(), latencies()]
-        .into_iter()
-        .flatten()
-        .collect();
+    let mut rows: Vec<_> =
+        [pipelines(), fans(), others(), latencies()].into_iter().flatten().collect();
     for pattern in patterns {
         let found = rows.iter().any(|row| matches(pattern, row));
         ensure!(found, "no row is called {pattern}; see --list");
@@ -152,10 +150,7 @@ impl Row {
             Sizes::Fixed(size) => size_names(size),
             Sizes::Mixed(low, high) => {
                 let (low, high) = (size_names(low), size_names(high));
-                (
-                    format!("{}-to-{}", low.0, high.0),
-                    format!("{} to {}", low.1, high.1),
-                )
+                (format!("{}-to-{}", low.0, high.0), format!("{} to {}", low.1, high.1))
             }
         };
         Self {
@@ -174,10 +169,7 @@ impl Row {
     }
 
     fn small(name: &str, label: &str, pattern: Pattern) -> Self {
-        Self {
-            name: name.into(),
-            ..Self::new(name, label, pattern, Sizes::Fixed(64))
-        }
+        Self { name: name.into(), ..Self::new(name, label, pattern, Sizes::Fixed(64)) }
     }
 
     /// What the row is about: it picks each peer's best settings, and is the chart's ratio.
@@ -194,11 +186,7 @@ impl Row {
     }
 
     fn goal_in(mut self, metric: Metric, factor: f64, rival: Rival) -> Self {
-        self.goals.push(Goal {
-            factor,
-            rival,
-            metric,
-        });
+        self.goals.push(Goal { factor, rival, metric });
         self
     }
 
@@ -218,10 +206,7 @@ impl Row {
     }
 
     fn window(self, window_factor: u32) -> Self {
-        Self {
-            window_factor,
-            ..self
-        }
+        Self { window_factor, ..self }
     }
 }
 

@@ -28,16 +28,9 @@ pub fn measure(
             let wanted = if best.contains(&n) { runs } else { 1 };
             comparable[n].is_measurable() && comparable[n].runs() < wanted
         };
-        let Some(next) = (0..cells.len())
-            .filter(due)
-            .min_by_key(|&n| comparable[n].runs())
-        else {
+        let Some(next) = (0..cells.len()).filter(due).min_by_key(|&n| comparable[n].runs()) else {
             let cells = best.into_iter().map(|n| comparable[n].clone()).collect();
-            return Ok(Results {
-                row,
-                placement,
-                cells,
-            });
+            return Ok(Results { row, placement, cells });
         };
         let outcome = trial::run(&row, &contenders[next], window)?;
         let before = std::mem::replace(&mut placement, Placement::now()?);
@@ -54,9 +47,7 @@ pub fn measure(
 fn best_settings(cells: &[Cell], metric: Metric) -> Vec<usize> {
     let mut best: Vec<usize> = Vec::new();
     for (n, cell) in cells.iter().enumerate() {
-        match best
-            .iter_mut()
-            .find(|other| cells[**other].implementation() == cell.implementation())
+        match best.iter_mut().find(|other| cells[**other].implementation() == cell.implementation())
         {
             Some(other) if cell.beats(&cells[*other], metric) => *other = n,
             Some(_) => {}

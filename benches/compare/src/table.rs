@@ -11,21 +11,13 @@ use crate::rows::{Goal, Metric, Rival};
 
 pub fn render(results: &[Results], runs: u8, window: Duration) -> Result<String> {
     let mut text = format!("{} Runs a cell: {runs}. Window: {window:?}.\n", machine()?);
-    let tables = [
-        (false, "Rate (CPU time a message)"),
-        (true, "Median / p99 (CPU time a message)"),
-    ];
+    let tables =
+        [(false, "Rate (CPU time a message)"), (true, "Median / p99 (CPU time a message)")];
     for (timed, heading) in tables {
-        let rows: Vec<_> = results
-            .iter()
-            .filter(|r| r.row.work.pattern.is_timed() == timed)
-            .collect();
+        let rows: Vec<_> =
+            results.iter().filter(|r| r.row.work.pattern.is_timed() == timed).collect();
         let Some(first) = rows.first() else { continue };
-        let names: Vec<_> = first
-            .cells
-            .iter()
-            .map(|cell| cell.implementation())
-            .collect();
+        let names: Vec<_> = first.cells.iter().map(|cell| cell.implementation()).collect();
         writeln!(
             text,
             "\n| {heading} | Against the best peer | Goal | {} | Cores apart |",
@@ -45,11 +37,7 @@ fn line(results: &Results) -> String {
         Some((ratio, peer)) => format!("**{}x** {peer}", digits(ratio)),
         None => "–".into(),
     };
-    let goals: Vec<_> = row
-        .goals
-        .iter()
-        .map(|goal| verdict(results, goal))
-        .collect();
+    let goals: Vec<_> = row.goals.iter().map(|goal| verdict(results, goal)).collect();
     let cells: Vec<_> = results.cells.iter().map(|cell| cell.text(row)).collect();
     format!(
         "| {} | {ratio} | {} | {} | {} ns |",
@@ -75,11 +63,7 @@ fn verdict(results: &Results, goal: &Goal) -> String {
     let Some(ratio) = results.reached(goal) else {
         return format!("{factor}x{rival}{metric}: not measured");
     };
-    let word = if ratio >= goal.factor {
-        "holds"
-    } else {
-        "**missed**"
-    };
+    let word = if ratio >= goal.factor { "holds" } else { "**missed**" };
     if rival.is_empty() && metric.is_empty() {
         return format!("{factor}x: {word}");
     }
@@ -88,9 +72,7 @@ fn verdict(results: &Results, goal: &Goal) -> String {
 
 fn machine() -> Result<String> {
     let processors = fs::read_to_string("/proc/cpuinfo")?;
-    let model = processors
-        .lines()
-        .find_map(|line| line.strip_prefix("model name\t: "));
+    let model = processors.lines().find_map(|line| line.strip_prefix("model name\t: "));
     let kernel = fs::read_to_string("/proc/sys/kernel/osrelease")?;
     let congestion = fs::read_to_string("/proc/sys/net/ipv4/tcp_congestion_control")?;
     Ok(format!(

@@ -41,11 +41,7 @@ pub fn run(row: &Row, contender: &Contender, window: Duration) -> Result<Outcome
         _ => (&[Role::Sink, Role::Source], 1),
     };
     let [source_endpoint, behind_proxy] = endpoints(row.work.transport)?;
-    let sink_endpoint = if listeners == 2 {
-        behind_proxy
-    } else {
-        source_endpoint.clone()
-    };
+    let sink_endpoint = if listeners == 2 { behind_proxy } else { source_endpoint.clone() };
     let window = window * row.window_factor;
     let mut job = Job {
         entry: contender.entry.clone(),
@@ -75,21 +71,12 @@ pub fn run(row: &Row, contender: &Contender, window: Duration) -> Result<Outcome
 fn endpoints(transport: Transport) -> Result<[String; 2]> {
     Ok(match transport {
         Transport::Tcp => {
-            let free = [
-                TcpListener::bind("127.0.0.1:0")?,
-                TcpListener::bind("127.0.0.1:0")?,
-            ];
+            let free = [TcpListener::bind("127.0.0.1:0")?, TcpListener::bind("127.0.0.1:0")?];
             [free[0].local_addr()?, free[1].local_addr()?].map(|address| format!("tcp://{address}"))
         }
         Transport::Ipc => {
             let directory = env::temp_dir();
-            [1, 2].map(|n| {
-                format!(
-                    "ipc://{}/compare-{}-{n}",
-                    directory.display(),
-                    process::id()
-                )
-            })
+            [1, 2].map(|n| format!("ipc://{}/compare-{}-{n}", directory.display(), process::id()))
         }
         Transport::Inproc => [1, 2].map(|n| format!("inproc://compare-{n}")),
     })
@@ -151,9 +138,7 @@ impl Processes {
 
     fn cpu_time(&self) -> Result<Duration> {
         let clock = |child: &Child| ClockId::pid_cpu_clock_id(Pid::from_raw(child.id() as i32));
-        (self.0.iter())
-            .map(|child| Ok(Duration::from(clock(child)?.now()?)))
-            .sum()
+        (self.0.iter()).map(|child| Ok(Duration::from(clock(child)?.now()?))).sum()
     }
 }
 

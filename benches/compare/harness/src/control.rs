@@ -142,10 +142,6 @@ impl Job {
         while side == Side::Connect && !Stage::Connect.reached() {
             library.sleep(Duration::from_millis(1)).await;
         }
-        Link {
-            work: self.work,
-            side,
-            endpoint,
-        }
+        Link { work: self.work, side, endpoint }
     }
 }

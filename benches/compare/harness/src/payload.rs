@@ -62,9 +62,7 @@ fn sparse_matches(prefixes: usize, sizes: Sizes) -> Vec<&'static [u8]> {
         0 => prefix(n % prefixes),
         _ => prefix(n + prefixes),
     };
-    (0..101 * MATCH_EVERY)
-        .map(|n| padded(topic(n), sizes))
-        .collect()
+    (0..101 * MATCH_EVERY).map(|n| padded(topic(n), sizes)).collect()
 }
 
 /// What each subscriber asks for. The last matches the probes, which thus arrive only once all the

@@ -23,10 +23,8 @@ pub fn run(job: &Job) -> Result<()> {
 }
 
 fn options(link: Link<'_>) -> SocketOptions {
-    let lone = matches!(
-        link.work.pattern,
-        Pattern::RoundTrip { .. } | Pattern::Delay { burst: 1, .. }
-    );
+    let lone =
+        matches!(link.work.pattern, Pattern::RoundTrip { .. } | Pattern::Delay { burst: 1, .. });
     let mut options = SocketOptions::default().with_send_hwm(link.high_water_mark());
     if !lone {
         options = options

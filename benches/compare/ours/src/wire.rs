@@ -20,9 +20,7 @@ impl Library for Core {
             // It decodes in place, so this pays for a copy that a socket's read makes anyway.
             wire.clone_into(&mut buffer);
             let whole = connection.handle_input(&mut buffer, now).whole;
-            Ok(Digest::of_frames(
-                Messages::new(&buffer[..whole]).map(|message| message.first()),
-            ))
+            Ok(Digest::of_frames(Messages::new(&buffer[..whole]).map(|message| message.first())))
         })
     }
 

@@ -99,11 +99,7 @@ impl Socket {
             self.unread = 0..self.unread.len();
         }
         // Reading far past a large body would only mean moving those bytes later.
-        let end = if needed > READ_AHEAD / 2 {
-            needed + HEADER
-        } else {
-            2 * READ_AHEAD
-        };
+        let end = if needed > READ_AHEAD / 2 { needed + HEADER } else { 2 * READ_AHEAD };
         let count = self.stream.read(&mut self.input[self.unread.end..end])?;
         ensure!(count > 0, "the peer left");
         self.unread.end += count;
@@ -116,8 +112,7 @@ impl Socket {
         if !large && self.output.len() + HEADER + body.len() > self.batch {
             self.write_batch()?;
         }
-        self.output
-            .extend_from_slice(&(body.len() as u32).to_le_bytes());
+        self.output.extend_from_slice(&(body.len() as u32).to_le_bytes());
         if large {
             return self.write_with(body);
         }
@@ -135,10 +130,7 @@ impl Socket {
     fn write_with(&mut self, mut body: &[u8]) -> Result<()> {
         let mut head = &self.output[..];
         while !body.is_empty() {
-            let room = self
-                .largest_write
-                .saturating_sub(head.len())
-                .min(body.len());
+            let room = self.largest_write.saturating_sub(head.len()).min(body.len());
             let slices = [head, &body[..room]].map(IoSlice::new);
             let count = self.stream.write_vectored(&slices)?;
             body = &body[count.saturating_sub(head.len())..];

@@ -69,9 +69,7 @@ impl Libzmq {
 
 fn curve(side: Side) -> SecurityMechanism {
     match side {
-        Side::Bind => SecurityMechanism::CurveServer {
-            secret_key: SERVER_KEYS.secret.into(),
-        },
+        Side::Bind => SecurityMechanism::CurveServer { secret_key: SERVER_KEYS.secret.into() },
         Side::Connect => SecurityMechanism::CurveClient {
             server_key: SERVER_KEYS.public.into(),
             public_key: CLIENT_KEYS.public.into(),
@@ -129,10 +127,7 @@ impl Library for Libzmq {
     }
 
     async fn proxy(&self, front: Link<'_>, back: Link<'_>) -> Result<()> {
-        let (front, back) = (
-            open!(self, PullSocket, front),
-            open!(self, PushSocket, back),
-        );
+        let (front, back) = (open!(self, PullSocket, front), open!(self, PushSocket, back));
         Ok(arzmq::proxy(&front, &back, None::<&zmq::PushSocket>)?)
     }
 }
@@ -143,8 +138,7 @@ impl<S: zmq::Sender> Sender for Socket<S> {
     }
 
     async fn send_topic(&mut self, topic: &'static [u8], body: &'static [u8]) -> Result<()> {
-        self.0
-            .send_msg(Message::from(topic), SendFlags::SEND_MORE)?;
+        self.0.send_msg(Message::from(topic), SendFlags::SEND_MORE)?;
         self.send(body).await
     }
 }

@@ -15,18 +15,14 @@ fn main() -> anyhow::Result<()> {
     harness::main(&[
         ("libzmq/batched", libzmq::run),
         ("omq/blocking", |job| omq::blocking(job, Duration::ZERO)),
-        ("omq/spinning", |job| {
-            omq::blocking(job, Duration::from_micros(50))
-        }),
+        ("omq/spinning", |job| omq::blocking(job, Duration::from_micros(50))),
         ("omq/one-thread", omq::one_thread),
         ("omq/exclusive", omq::exclusive),
         ("omq/proto", omq::proto),
         ("zeromq/tokio", zeromq::run),
         ("rzmq/one-thread", |job| rzmq::run(job, Threads::One)),
         ("rzmq/workers", |job| rzmq::run(job, Threads::Workers)),
-        ("bare/segments", |job| {
-            bare::run(job, bare::Writes::Segments)
-        }),
+        ("bare/segments", |job| bare::run(job, bare::Writes::Segments)),
         ("bare/whole", |job| bare::run(job, bare::Writes::Whole)),
     ])
 }

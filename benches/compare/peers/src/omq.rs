@@ -71,9 +71,7 @@ fn options(link: Link<'_>) -> Result<Options> {
     }
     // As omq's own benchmark does.
     if let size @ 0x20_0000.. = link.work.sizes.largest() {
-        options = options
-            .recv_buffer_size(2 * size)
-            .send_buffer_size(2 * size);
+        options = options.recv_buffer_size(2 * size).send_buffer_size(2 * size);
     }
 
     // From 32 MiB, malloc maps fresh pages for each message. Below that, it beats the pool.
@@ -139,11 +137,7 @@ impl<F: Fn(SocketType, Options) -> Socket> Omq<F> {
             Side::Connect => call!(socket, connect(link.endpoint))?,
         }
         let batch = Vec::new();
-        Ok(Batched {
-            socket,
-            batch,
-            next: 0,
-        })
+        Ok(Batched { socket, batch, next: 0 })
     }
 }
 
@@ -231,10 +225,7 @@ impl Sender for Batched {
             _ => Payload::from_static(part),
         });
 
-        Ok(call!(
-            self.socket,
-            send(Message::multipart_payloads(parts))
-        )?)
+        Ok(call!(self.socket, send(Message::multipart_payloads(parts)))?)
     }
 }
 

@@ -34,10 +34,7 @@ impl Rzmq {
             (options::ADAPTIVE_THROTTLE, 0),
         ];
         if !link.work.pattern.is_timed() {
-            settings.extend([
-                (options::SNDBATCH_COUNT, 1024),
-                (options::RCVBATCH_COUNT, 1024),
-            ]);
+            settings.extend([(options::SNDBATCH_COUNT, 1024), (options::RCVBATCH_COUNT, 1024)]);
         }
         match kind {
             SocketType::Pub => settings.push((options::XPUB_NODROP, 1)),
@@ -51,10 +48,7 @@ impl Rzmq {
             set_keys(&socket, link.side).await?;
         }
         match link.side {
-            Side::Bind => socket
-                .bind(link.endpoint)
-                .await
-                .map(|()| link.listening())?,
+            Side::Bind => socket.bind(link.endpoint).await.map(|()| link.listening())?,
             Side::Connect => socket.connect(link.endpoint).await?,
         }
         Ok(Socket(socket))
@@ -63,9 +57,7 @@ impl Rzmq {
     async fn echo(&self, kind: SocketType, link: Link<'_>) -> Result<()> {
         let Socket(socket) = self.open(kind, link).await?;
         loop {
-            socket
-                .send_multipart(socket.recv_multipart().await?)
-                .await?;
+            socket.send_multipart(socket.recv_multipart().await?).await?;
         }
     }
 }
@@ -77,15 +69,11 @@ async fn set_keys(socket: &rzmq::Socket, side: Side) -> Result<()> {
             SERVER_KEYS
         }
         Side::Connect => {
-            socket
-                .set_option(options::CURVE_SERVER_KEY, &SERVER_KEYS.public)
-                .await?;
+            socket.set_option(options::CURVE_SERVER_KEY, &SERVER_KEYS.public).await?;
             CLIENT_KEYS
         }
     };
-    Ok(socket
-        .set_option(options::CURVE_SECRET_KEY, &keys.secret)
-        .await?)
+    Ok(socket.set_option(options::CURVE_SECRET_KEY, &keys.secret).await?)
 }
 
 impl Library for Rzmq {
@@ -145,10 +133,7 @@ impl Sender for Socket {
     async fn send_topic(&mut self, topic: &'static [u8], body: &'static [u8]) -> Result<()> {
         let mut topic = Msg::from_static(topic);
         topic.set_flags(MsgFlags::MORE);
-        Ok(self
-            .0
-            .send_multipart(vec![topic, Msg::from_static(body)])
-            .await?)
+        Ok(self.0.send_multipart(vec![topic, Msg::from_static(body)]).await?)
     }
 }
 
