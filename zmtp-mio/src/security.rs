@@ -51,6 +51,10 @@ impl Security {
         Self { mechanism: Mechanism::CurveServer(secret_key), admit: Some(admit) }
     }
 
+    pub(crate) fn encrypts(&self) -> bool {
+        self.mechanism.name() == "CURVE"
+    }
+
     pub(crate) fn check(&self) -> crate::Result<()> {
         match self.admit.as_ref().and_then(|admit| admit.only_for) {
             Some(mechanism) if mechanism != self.mechanism.name() => {

@@ -144,7 +144,7 @@ impl State {
             if loss != Loss::default() {
                 tracing::warn!(
                     messages,
-                    loss.unconfirmed_bytes,
+                    unconfirmed_bytes = loss.unconfirmed_bytes,
                     "closed without getting everything out"
                 );
             }

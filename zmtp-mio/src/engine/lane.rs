@@ -3,12 +3,12 @@
 //! Whatever is staged is flushed by its sender, by a *nudge* that has the reactor do it at once, or,
 //! while the lane is *open* to a stream, by a tick every millisecond.
 
-use std::{mem, time::Instant};
+use std::{mem, sync::Arc, time::Instant};
 
 use super::{State, Target, backlog::Segment, services::Job};
 use crate::{
     reactor::{Signal, TICK},
-    unchecked::stage::{self, Appender, Drain},
+    unchecked::stage::{self, Appender, Drain, Spares},
 };
 
 /// A lane stays open while a tick sees its share, among the context's open lanes, of this many
@@ -19,6 +19,8 @@ const STREAM_BYTES: usize = 32 * 1024;
 #[derive(Default)]
 pub(super) struct Lane {
     drain: Option<Drain>,
+    /// Kept only while the lane is open.
+    spares: Option<Arc<Spares>>,
     /// Where the staged messages go.
     target: Target,
     /// The next tick, while the lane is open.
@@ -45,9 +47,12 @@ impl State {
     /// Flushes the stage, and starts the next one.
     pub(crate) fn renew_stage(&mut self, capacity: usize) -> Appender {
         self.flush();
-        // Freed first, so that the allocator can hand back memory that is still in the cache.
+        // Freed first, so that its memory is reused while it is still in the cache.
         self.lane.drain = None;
-        let (appender, drain) = stage::chunk(capacity as u32);
+        let (appender, drain) = stage::chunk(
+            capacity as u32,
+            self.lane.spares.as_ref().map(Arc::downgrade).unwrap_or_default(),
+        );
         self.lane.drain = Some(drain);
         appender
     }
@@ -82,13 +87,14 @@ impl State {
     /// Starts the ticks. The sender opens the gate.
     pub(crate) fn open_lane(&mut self, now: Instant) {
         (self.lane.messages_since_tick, self.lane.bytes_since_tick) = (0, 0);
+        self.lane.spares.get_or_insert_default();
         self.lane.tick = Some((now + TICK, self.services.streaming.start()));
     }
 
     /// Flushes, and sends the sender back through the lock for its next message.
     pub(super) fn shut_lane(&mut self) {
         if self.is_lane_open() && self.engine.upgrade().is_none_or(|engine| engine.gate.shut()) {
-            self.lane.tick = None;
+            (self.lane.tick, self.lane.spares) = (None, None);
         }
         self.flush();
     }

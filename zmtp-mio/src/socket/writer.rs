@@ -46,6 +46,8 @@ pub(super) struct Writer {
     queue_limit: usize,
     /// Whether messages may wait in the stage for others to join them.
     batches: bool,
+    /// Larger stages would overshoot a small queue, and fall out of the cache while being sealed.
+    takes_torrents: bool,
 }
 
 /// The parts of a handle that sending needs, so that a received message can stay borrowed.
@@ -65,7 +67,9 @@ enum Recipient<'a> {
 impl Writer {
     pub(super) fn new(socket_type: SocketType, options: &Options) -> Self {
         let batches = !options.conflate && socket_type != SocketType::Req;
-        Self { queue_limit: options.queue_limit, batches, ..Self::default() }
+        let takes_torrents =
+            options.queue_limit >= 16 * TORRENT_STAGE && !options.security.encrypts();
+        Self { queue_limit: options.queue_limit, batches, takes_torrents, ..Self::default() }
     }
 
     #[inline(always)]
@@ -90,8 +94,11 @@ impl Writer {
             state.is_lane_open() && matches!(state.has_reached(Goal::Room), Ok(true));
     }
 
-    fn stage_size(&self, most: usize) -> usize {
-        self.queue_limit.clamp(SMALLEST_STAGE, most)
+    fn stage_size(&self, state: &State) -> usize {
+        if self.takes_torrents && state.bytes_per_tick() > TORRENT_STAGE {
+            return TORRENT_STAGE;
+        }
+        self.queue_limit.clamp(SMALLEST_STAGE, STAGE)
     }
 
     #[inline(always)]
@@ -192,18 +199,16 @@ impl Sending<'_> {
         };
         state.retarget(target);
         writer.target = target;
-        if message.size() > writer.stage_size(STAGE) / 2 {
+        let stage_size = writer.stage_size(&state);
+        if message.size() > stage_size / 2 {
             drop(state);
             return message.with_slices(|slices| self.write_large(message.first_frame().0, slices));
         }
         let tempo = (!state.is_lane_open()).then(|| pace::classify(Instant::now()));
         let is_new_stage = !writer.append(message);
         if is_new_stage {
-            let is_torrent =
-                state.bytes_per_tick() > TORRENT_STAGE && writer.queue_limit >= 16 * TORRENT_STAGE;
-            let most = if is_torrent { TORRENT_STAGE } else { STAGE };
             writer.appender = None;
-            writer.appender = Some(state.renew_stage(writer.stage_size(most)));
+            writer.appender = Some(state.renew_stage(stage_size));
             assert!(writer.append(message), "a frame grew while it was being sent");
         }
         let made_call = match tempo {

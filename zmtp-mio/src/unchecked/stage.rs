@@ -9,14 +9,28 @@
 //! of `len`. So no byte is written while it can be read. The length is stored with `Release` after
 //! the bytes are written and loaded with `Acquire` before they are read, so they are initialised.
 
-use std::{cell::UnsafeCell, mem::MaybeUninit, ops::Range, ptr, slice, sync::Arc};
+use std::{
+    cell::UnsafeCell,
+    mem::MaybeUninit,
+    ops::Range,
+    ptr, slice,
+    sync::{Arc, Weak},
+};
 
 use bytes::Bytes;
 
-use crate::sync::{Accesses, AtomicU64, Ordering};
+use crate::sync::{Accesses, AtomicU64, Mutex, Ordering, lock};
+
+type Memory = Box<[UnsafeCell<MaybeUninit<u8>>]>;
+
+/// The memory of chunks that nothing refers to any more. Given back to the allocator, it would go
+/// back to the kernel whenever a queue drains, and be faulted in again.
+#[derive(Default)]
+pub(crate) struct Spares(Mutex<Vec<Memory>>);
 
 struct Chunk {
-    bytes: Box<[UnsafeCell<MaybeUninit<u8>>]>,
+    bytes: Memory,
+    home: Weak<Spares>,
     /// The number of messages in the high half, and of their bytes in the low half.
     published: AtomicU64,
     accesses: Accesses,
@@ -32,10 +46,21 @@ impl Chunk {
     }
 }
 
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        if let Some(spares) = self.home.upgrade() {
+            lock(&spares.0).push(std::mem::take(&mut self.bytes));
+        }
+    }
+}
+
 /// Makes an empty chunk, and returns its two ends.
-pub(crate) fn chunk(capacity: u32) -> (Appender, Drain) {
+pub(crate) fn chunk(capacity: u32, home: Weak<Spares>) -> (Appender, Drain) {
+    let spare = home.upgrade().and_then(|spares| lock(&spares.0).pop());
+    let fresh = || (0..capacity).map(|_| UnsafeCell::new(MaybeUninit::uninit())).collect();
     let chunk = Arc::new(Chunk {
-        bytes: (0..capacity).map(|_| UnsafeCell::new(MaybeUninit::uninit())).collect(),
+        bytes: spare.filter(|spare| spare.len() == capacity as usize).unwrap_or_else(fresh),
+        home,
         published: AtomicU64::new(0),
         accesses: Accesses::new(capacity as usize),
     });

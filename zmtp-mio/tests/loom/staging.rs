@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use loom::thread;
 
@@ -31,7 +31,7 @@ impl Sent {
 #[test]
 fn a_drain_sees_whole_messages_and_never_races_with_the_appender() {
     check(4, || {
-        let (mut appender, drain) = stage::chunk(5);
+        let (mut appender, drain) = stage::chunk(5, Weak::new());
         let sender = thread::spawn(move || {
             assert!(appender.append(|draft| draft.put(b"a").and_then(|()| draft.put(b"b"))));
             // What a message that does not fit has written is overwritten by the next.
@@ -52,7 +52,7 @@ fn a_drain_sees_whole_messages_and_never_races_with_the_appender() {
 #[test]
 fn no_message_is_left_behind_when_the_ticks_stop() {
     check(4, || {
-        let (mut appender, drain) = stage::chunk(2);
+        let (mut appender, drain) = stage::chunk(2, Weak::new());
         let shared = Arc::new((Gate::new(Barrier), Mutex::new(Sent::new(drain))));
         shared.0.open();
         let last_tick = thread::spawn({
