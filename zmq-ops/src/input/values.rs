@@ -4,6 +4,9 @@ use super::{Content, Fault, Item, Record};
 use crate::MAX_RECORD;
 use crate::json::{BOM, JsonError, Scanner, is_space};
 
+/// How far to look along a line to tell a value from stray text.
+const LOOKAHEAD: usize = 256;
+
 #[derive(Debug, Default)]
 pub(super) struct Values {
     pub(super) scanner: Scanner,
@@ -83,7 +86,13 @@ impl Values {
             // Files that each start with a mark get joined with `cat`.
             (0xEF, _) if rest.starts_with(BOM) => return Some(BOM.len()),
             (0xEF, _) if BOM.starts_with(rest) && !last => return None,
-            (b'[', Outside) => Opened,
+            (b'[', Outside) => match is_label(rest) {
+                None if rest.len() < LOOKAHEAD && !last => return None,
+                Some(true) => {
+                    return self.refuse(JsonError::Expected("nothing after the `]`").into(), each);
+                }
+                _ => Opened,
+            },
             (b'[', Unsure) if self.position.indent == 0 => Opened,
             (b',', AfterElement | Unsure) => AfterComma,
             (b']', Opened | AfterElement | Unsure) => Outside,
@@ -137,7 +146,6 @@ impl Values {
 
     /// Keeps the `404` of a stray `404 not found` from being taken for an event.
     fn stands_alone(&self, after: &[u8], last: bool) -> Result<(), JsonError> {
-        const LOOKAHEAD: usize = 256;
         match after.iter().take(LOOKAHEAD).find(|byte| !matches!(byte, b' ' | b'\t')) {
             None if after.len() < LOOKAHEAD && !last => Err(JsonError::Cut),
             None | Some(b'\n' | b'\r') => Ok(()),
@@ -174,6 +182,17 @@ impl Values {
             each(Item::Skipped { first: skip.first_line + 1, last: skip.last_line });
         }
     }
+}
+
+/// Whether the `[` that starts `text` opens a label, as in `[1234] started`, and not an array.
+/// `None` if `text` is too short to tell.
+fn is_label(text: &[u8]) -> Option<bool> {
+    let mut bytes = text.iter().take(LOOKAHEAD).skip(1);
+    if *bytes.find(|byte| b"]\"[{\r\n".contains(byte))? != b']' {
+        return Some(false);
+    }
+    let next = *bytes.find(|byte| !matches!(byte, b' ' | b'\t'))?;
+    Some(!b"[{\r\n".contains(&next) && next != BOM[0])
 }
 
 /// The search for the end of a bad record.

@@ -37,6 +37,15 @@ fn a_cut_line_does_not_swallow_the_next() {
 }
 
 #[test]
+fn a_label_in_brackets_is_not_an_array() {
+    for stray in ["[INFO] up", "[1234] up", "[    0.52] usb 1", "[2025-03-07 09:15:02,123] up"] {
+        let input = NDJSON.replacen('\n', &format!("\n{stray}\n"), 1);
+        sends(&[], input, CLEAN).ends(3).said("line 2: record rejected").said("1 rejected");
+    }
+    sends(&[], "[1] [2]\u{feff}[3] \n[4]", &[&["1"], &["2"], &["3"], &["4"]]).ends(0);
+}
+
+#[test]
 fn the_parts_of_a_bad_indented_record_are_not_sent() {
     let input = INDENTED.replace("\"a\": [", "\"a\": x[") + NDJSON;
     sends(&[], input, &[CLEAN[0], CLEAN[0], CLEAN[1]])
