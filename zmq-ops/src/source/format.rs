@@ -52,6 +52,8 @@ impl Parser for Format {
         match self {
             Self::Blob => blob(None, payload, [].into_iter(), events),
             Self::Raw => events.add(payload),
+            // A sender of one line a message sends a blank one as an empty payload.
+            Self::Lines if payload.is_empty() => text_line(payload, events),
             Self::Lines => lines(payload).for_each(|line| text_line(line, events)),
             Self::Json => {
                 events.with_scanner(|scanner, events| json(unmarked(payload), scanner, events))?

@@ -106,6 +106,11 @@ impl Ops {
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
+    #[cfg(unix)]
+    pub(crate) fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
     /// Ends its input, and waits for it to exit.
     pub(crate) fn finish(mut self) -> Outcome {
         self.stdin = None;

@@ -80,6 +80,12 @@ fn raw_prints_any_bytes() {
 }
 
 #[test]
+fn lines_takes_an_empty_payload_for_a_blank_line() {
+    let expected = [r#"{"line":""}"#, r#"{"line":"b"}"#];
+    prints(&["--read", "lines"], &[&["t", ""], &["t", "b\nc"]], &expected).ends(0);
+}
+
+#[test]
 fn lines_gives_each_line() {
     let expected = [
         r#"{"line":"a \"b\"\u001b"}"#,
@@ -264,4 +270,30 @@ fn a_signal_ends_it_with_its_counts() {
         from.signal(signal);
         from.exit().ends(0).said("1 event(s) received");
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn two_signals_together_count_as_one_and_a_later_one_ends_it_at_once() {
+    // More than a pipe holds, so it cannot end before its output is read.
+    let long = "x".repeat(4 << 20);
+    let blocked = || {
+        let (mut from, peer, _) = subscriber(&["--read", "raw"]);
+        peer.send(&[format!("start\n{long}")]);
+        assert_eq!(from.line(), "start");
+        from
+    };
+
+    let from = blocked();
+    from.signal("TERM");
+    from.signal("INT");
+    assert_eq!(from.exit().ends(0).stdout.len(), long.len() + 1);
+
+    let mut from = blocked();
+    within_patience(move || {
+        while from.is_running() {
+            from.signal("INT");
+        }
+        from.exit().ends(1)
+    });
 }

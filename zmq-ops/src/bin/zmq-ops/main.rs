@@ -12,6 +12,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use clap::{CommandFactory, Parser};
 use tracing::Level;
@@ -137,12 +138,18 @@ fn unless_pipe_closed(result: Result<(), Error>) -> Result<(), Failure> {
     }
 }
 
-/// Calls `stop` at the first SIGINT or SIGTERM. A second one ends the process at once.
-fn on_signal(stop: impl FnOnce() + Send + 'static) -> Result<(), Failure> {
-    let mut stop = Some(stop);
-    let handler = move || match stop.take() {
-        Some(stop) => stop(),
-        None => std::process::exit(Status::Failed as i32),
+/// Calls `stop` at the first SIGINT or SIGTERM. A later one ends the process at once.
+fn on_signal(stop: impl Fn() + Send + 'static) -> Result<(), Failure> {
+    // One request can come as two signals: `timeout` sends to its child and then to its group.
+    const SAME_REQUEST: Duration = Duration::from_secs(1);
+    let mut first: Option<Instant> = None;
+    let handler = move || match first {
+        None => {
+            stop();
+            first = Some(Instant::now());
+        }
+        Some(first) if first.elapsed() < SAME_REQUEST => {}
+        Some(_) => std::process::exit(Status::Failed as i32),
     };
     ctrlc::set_handler(handler).map_err(Failure::failed)
 }
