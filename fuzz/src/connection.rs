@@ -78,7 +78,7 @@ impl Setup {
         let second = Duration::from_secs(1);
         config.heartbeat = Some(Heartbeat::new(second, 2 * second));
         if self.has(Self::TIGHT_LIMITS) {
-            config.limits.message_size = if self.read_size % 2 == 0 { 100 } else { 300 };
+            config.limits.message_size = if self.read_size.is_multiple_of(2) { 100 } else { 300 };
             config.limits.frames = 3;
             config.limits.handshake_size = 600;
         }

@@ -61,7 +61,7 @@ fn search(bytes: &[u8], mut at: usize) -> (usize, u64) {
 #[inline(always)]
 fn matches_in(block: &[u8; BLOCK]) -> u64 {
     block.as_chunks().0.iter().rev().fold(0, |matches, &lane| {
-        let lane = u8x16::new(lane);
+        let lane = u8x16::from(lane);
         // Flipping bit 1 moves the quote next to the control characters.
         let flipped = lane ^ u8x16::splat(2);
         let found =
