@@ -272,9 +272,40 @@ impl Compiler<'_> {
     }
 }
 
+/// Whether the template writes JSON, so that what its actions print has to be escaped.
+pub(super) fn is_json(nodes: &[Node]) -> bool {
+    may_open_json(nodes) || is_bracketed(nodes)
+}
+
+/// Whether any branch starts as only JSON does, such as with `{"`.
+fn may_open_json(nodes: &[Node]) -> bool {
+    for node in nodes {
+        match node {
+            Node::Text { text, .. } => {
+                let mut marks = text.bytes().filter(|byte| !byte.is_ascii_whitespace());
+                if let Some(first) = marks.next() {
+                    let second = marks.next();
+                    return matches!(
+                        (first, second),
+                        (b'{', Some(b'"')) | (b'[', Some(b'{' | b'"'))
+                    );
+                }
+            }
+            Node::Print(_) => return false,
+            Node::If(block) | Node::With(block) | Node::Range(block) => {
+                if may_open_json(&block.body) || may_open_json(&block.otherwise) {
+                    return true;
+                }
+            }
+            Node::Set(_) | Node::Break | Node::Continue => {}
+        }
+    }
+    false
+}
+
 /// Whether the template starts with a bracket of its own and ends with the one that matches it.
 /// `[{{.level}}] disk [sda]` does not.
-pub(super) fn is_json(nodes: &[Node]) -> bool {
+fn is_bracketed(nodes: &[Node]) -> bool {
     fn outline(nodes: &[Node], out: &mut Vec<u8>) {
         for node in nodes {
             match node {

@@ -32,7 +32,7 @@ pub struct Template {
     variables: usize,
     /// What a missing field prints as.
     missing: &'static str,
-    /// It opens a bracket of its own, and closes it at the very end.
+    /// As a data template, it has what its actions print escaped.
     is_json: bool,
 }
 

@@ -164,3 +164,21 @@ fn the_proxy_joins_many_publishers_to_many_subscribers() {
     proxy.signal("TERM");
     proxy.exit().ends(0).said("40000 message(s) forwarded");
 }
+
+#[cfg(unix)]
+#[test]
+fn the_proxy_keeps_what_is_on_its_way_when_the_last_subscriber_leaves() {
+    use std::io::Write;
+
+    let mut proxy = ops(&["proxy", ANY_PORT, ANY_PORT]);
+    let (front, back) = (proxy.endpoint(), proxy.endpoint());
+    // A bare ZMTP publisher, which sends although nobody is subscribed.
+    let mut publisher = std::net::TcpStream::connect(&front["tcp://".len()..]).unwrap();
+    publisher.write_all(b"\xff\0\0\0\0\0\0\0\0\x7f\x03\x00NULL").unwrap();
+    publisher.write_all(&[0; 48]).unwrap();
+    publisher.write_all(b"\x04\x19\x05READY\x0bSocket-Type\0\0\0\x03PUB\x00\x04late").unwrap();
+    proxy.says("connected to");
+    assert_eq!(Peer::connected(zmq::SUB, &back).recv(), ["late"]);
+    proxy.signal("TERM");
+    proxy.exit().ends(0).said("1 message(s) forwarded");
+}

@@ -49,6 +49,19 @@ fn an_event_cannot_break_out_of_json() {
 }
 
 #[test]
+fn nor_out_of_json_in_a_branch_or_on_several_lines() {
+    let event = r#"{"v":"a\",\"admin\":\"1"}"#;
+    for (template, before) in [
+        (r#"{{if .no}}none{{else}}{"v":"{{.v}}"}{{end}}"#, ""),
+        (r#"{{if .v}}{"v":"{{.v}}"}{{end}}{{if .no}}{"w":1}{{end}}"#, ""),
+        (r#"{"v":"{{.v}}"{{if .no}},"x":1}{{end}}{{if not .no}}}{{end}}"#, ""),
+        ("{\"index\":{}}\n{\"v\":\"{{.v}}\"}", "{\"index\":{}}\n"),
+    ] {
+        payload(template, event, &format!("{before}{event}"));
+    }
+}
+
+#[test]
 fn an_event_that_a_template_cannot_use_costs_only_itself() {
     let flags = ["--data-template", "{{div 6 .n}}"];
     sends(&flags, "{\"n\":0}\n{\"n\":2}", &[&["3"]])
