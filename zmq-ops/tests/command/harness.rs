@@ -111,6 +111,16 @@ impl Ops {
         self.child.try_wait().unwrap().is_none()
     }
 
+    /// Returns once its output has no reader. A process that another test is starting holds a copy
+    /// of our end until its `exec`, so dropping that end is not enough.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn close_stdout(&mut self) {
+        let path = format!("/proc/{}/fd/1", self.child.id());
+        let mut same_pipe = std::fs::File::options().write(true).open(path).unwrap();
+        self.stdout = None;
+        while same_pipe.write(&[0; 4096]).is_ok() {}
+    }
+
     /// Ends its input, and waits for it to exit.
     pub(crate) fn finish(mut self) -> Outcome {
         self.stdin = None;

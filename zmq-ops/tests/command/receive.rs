@@ -252,10 +252,11 @@ fn repeats_of_a_warning_are_summed_up() {
     assert_eq!(outcome.ends(3).said("999 more like this").log.matches("does not parse").count(), 2);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_closed_pipe_ends_it_quietly() {
     let (mut from, peer, _) = subscriber(&["--read", "raw", "--quiet"]);
-    from.stdout = None;
+    from.close_stdout();
     peer.send(&["unheard"]);
     assert_eq!(from.finish().ends(0).log, "");
 }
