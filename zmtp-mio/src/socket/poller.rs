@@ -9,7 +9,6 @@ use super::{
 use crate::{
     Error, Result,
     engine::{Goal, Wakeup},
-    reactor::Reliance,
 };
 
 /// Waits on several blocking sockets at once. Async code has `select!` for this.
@@ -83,10 +82,8 @@ impl Poller {
         self.waiter.take_if(|waiter| !Arc::ptr_eq(&waiter.reactor, &first.reactor));
         let waiter = self.waiter.get_or_insert_with(|| first.another());
 
-        // This thread can lead only one context, so the others need their background threads.
-        let reactors = interests.iter().map(|interest| &interest.handle.waiter.reactor);
-        let foreign = reactors.filter(|reactor| !Arc::ptr_eq(reactor, &waiter.reactor));
-        let _reliances: Vec<Reliance> = foreign.map(|reactor| reactor.rely()).collect();
+        let _reliances =
+            waiter.rely_on_other_contexts(interests.iter().map(|interest| &interest.handle.waiter));
 
         let next = &mut self.next;
         waiter.block(patience, true, |wakeup: Option<Wakeup<'_>>| {

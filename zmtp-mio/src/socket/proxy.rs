@@ -1,4 +1,4 @@
-use std::{fmt, sync::Arc};
+use std::fmt;
 
 use zmtp_core::{
     MessageRef, SocketType,
@@ -16,7 +16,6 @@ use super::{
 use crate::{
     Error, Result,
     engine::{Goal, Wakeup},
-    reactor::Reliance,
 };
 
 /// After this many messages in one direction, the other has its turn.
@@ -68,12 +67,9 @@ pub fn proxy<F: Proxies<B>, B: kind::Kind>(
     let (front, back, mut capture) =
         (&mut front.handle, &mut back.handle, capture.map(|capture| capture.0));
     let mut waiter = front.waiter.another();
-    let reactors = [Some(&*back), capture.as_deref()]
-        .into_iter()
-        .flatten()
-        .map(|handle| &handle.waiter.reactor);
-    let foreign = reactors.filter(|reactor| !Arc::ptr_eq(reactor, &waiter.reactor));
-    let _reliances: Vec<Reliance> = foreign.map(|reactor| reactor.rely()).collect();
+    let others = [Some(&*back), capture.as_deref()].into_iter().flatten();
+    let _reliances = waiter.rely_on_other_contexts(others.map(|handle| &handle.waiter));
+
     let mut id_frame = Vec::new();
     loop {
         let turn = |wakeup: Option<Wakeup<'_>>| {

@@ -16,7 +16,7 @@ use super::pace;
 use crate::{
     Error, Result,
     engine::{Engine, Wakeup},
-    reactor::{Parker, Reactor},
+    reactor::{Parker, Reactor, Reliance},
 };
 
 /// Any further sockets of one thread leave their tails to the background thread.
@@ -102,6 +102,16 @@ impl Waiter {
 
     pub(super) fn another(&self) -> Self {
         Self::new(&self.reactor, self.spin.window)
+    }
+
+    /// A thread can lead only one context, so the others that it waits on need their background
+    /// threads for as long as the result is held.
+    pub(super) fn rely_on_other_contexts<'a>(
+        &self,
+        waiters: impl Iterator<Item = &'a Self>,
+    ) -> Vec<Reliance> {
+        let foreign = waiters.filter(|other| !Arc::ptr_eq(&other.reactor, &self.reactor));
+        foreign.map(|other| other.reactor.rely()).collect()
     }
 
     /// Blocks until `check` passes, doing the context's I/O meanwhile. `check` must arrange the
