@@ -84,6 +84,15 @@ def silence(a, b):
         ip("-n", near.name, "neighbour", "replace", far.address, "dev", "wire", *nobody)
 
 
+def await_quiet(*hosts):
+    """Keepalive starts only with nothing in flight, and an acknowledgement may be delayed."""
+    deadline = time.monotonic() + 10
+    for host in hosts:
+        sockets = [*AS_ROOT, "ip", "netns", "exec", host.name, "ss", "-Htn", "state", "established"]
+        while any(line.split()[1] != b"0" for line in subprocess.check_output(sockets).splitlines()):
+            assert time.monotonic() < deadline, "data stays unacknowledged"
+
+
 def restore(a, b):
     for near, far in (a, b), (b, a):
         ip("-n", near.name, "neighbour", "delete", far.address, "dev", "wire")
@@ -97,6 +106,7 @@ def test_a_quiet_link_that_goes_silent_is_noticed_by_default(hosts):
     ours.write("t/0\n")
     assert (next(of_ours.stdout), next(of_libzmq.stdout)) == ("0", "0")
 
+    await_quiet(a, b)
     silence(a, b)
     start = time.monotonic()
     for process in of_ours, of_libzmq, ours:
