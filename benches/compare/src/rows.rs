@@ -80,7 +80,7 @@ fn pipelines() -> Vec<Row> {
         push(16 * KIB).goal(1.0, BEST),
         push(150_000).goal(1.0, BEST),
         push(MIB).goal(1.0, BEST).goal(0.9, Rival::Named(BARE)),
-        push(64 * MIB).goal(1.0, BEST).goal(0.9, Rival::Named(BARE)).window(2),
+        push(64 * MIB).goal(1.0, BEST).goal(0.9, Rival::Named(BARE)).window(6),
         mixed(16, KIB).goal(1.3, BEST),
         mixed(16, 64 * KIB).goal(1.0, BEST),
         ipc.transport(Transport::Ipc).goal(5.0, LIBZMQ).goal(5.0, OMQ),
@@ -110,15 +110,12 @@ fn fans() -> Vec<Row> {
 #[rustfmt::skip]
 fn others() -> Vec<Row> {
     let curve = |size| Row::new("curve", "PUSH/PULL, CURVE", Pattern::Pipeline, Sizes::Fixed(size)).curve();
-    let core = |name, label, pattern| Row::new(name, label, pattern, Sizes::Mixed(16, 64)).goal(2.0, OMQ);
     vec![
         Row::small("dealer", "DEALER/ROUTER, pipelined", Pattern::Pipelined).goal(2.0, BEST),
         Row::small("proxy", "PUSH/PULL through a proxy", Pattern::Proxied).goal(2.0, BEST),
         curve(64).goal(2.0, BEST),
         curve(16 * KIB).goal(2.0, BEST),
         Row::small("async-push", "PUSH/PULL, async", Pattern::Pipeline).calls(Calls::Async).goal(2.0, OMQ),
-        core("wire-parse", "Wire core, parse", Pattern::Parse),
-        core("wire-emit", "Wire core, emit", Pattern::Emit),
     ]
 }
 

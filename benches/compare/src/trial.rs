@@ -35,7 +35,6 @@ pub struct Sample {
 
 pub fn run(row: &Row, contender: &Contender, window: Duration) -> Result<Outcome> {
     let (roles, listeners): (&[Role], _) = match (row.work.pattern, row.work.transport) {
-        (Pattern::Parse | Pattern::Emit, _) => (&[Role::Source], 0),
         (Pattern::Proxied, _) => (&[Role::Sink, Role::Proxy, Role::Source], 2),
         (_, Transport::Inproc) => (&[Role::Both], 1),
         _ => (&[Role::Sink, Role::Source], 1),

@@ -15,8 +15,8 @@ mod workloads;
 
 pub use control::{Entry, Job, Measurement, Report, Role, main};
 pub use library::{
-    Digest, Inspect, Library, Link, Receiver, Requester, Sender, Side, Unsupported, unsupported,
+    Digest, Library, Link, Receiver, Requester, Sender, Side, Unsupported, unsupported,
     without_runtime,
 };
-pub use payload::{CLIENT_KEYS, Keys, PUSH_HANDSHAKE, SERVER_KEYS};
+pub use payload::{CLIENT_KEYS, Keys, SERVER_KEYS};
 pub use work::{Calls, Pattern, Security, Sizes, Transport, Work};

@@ -65,21 +65,7 @@ pub trait Library: Sync {
     async fn proxy(&self, front: Link<'_>, back: Link<'_>) -> Result<()> {
         unsupported()
     }
-
-    /// A PULL connection past [`PUSH_HANDSHAKE`](crate::PUSH_HANDSHAKE), as a function from whole
-    /// frames to the digest of their bodies.
-    fn parser(&self) -> Result<impl FnMut(&'static [u8]) -> Result<Digest>> {
-        unsupported::<fn(&'static [u8]) -> Result<Digest>>()
-    }
-
-    /// A function that encodes all of `bodies` anew and shows the bytes to its argument.
-    fn emitter(&self, bodies: &[&'static [u8]]) -> Result<impl FnMut(Inspect<'_>)> {
-        unsupported::<fn(Inspect<'_>)>()
-    }
 }
-
-/// Looks at encoded bytes.
-pub type Inspect<'a> = &'a mut dyn FnMut(&[u8]);
 
 /// Runs a role whose calls all block instead of awaiting.
 pub fn without_runtime<F: Future>(role: F) -> F::Output {

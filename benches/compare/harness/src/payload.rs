@@ -26,13 +26,6 @@ pub const CLIENT_KEYS: Keys = Keys {
     ],
 };
 
-/// The greeting and READY of a ZMTP 3.1 PUSH socket.
-pub const PUSH_HANDSHAKE: [&[u8]; 3] = [
-    b"\xff\0\0\0\0\0\0\0\0\x7f\x03\x01NULL",
-    &[0; 48],
-    b"\x04\x1a\x05READY\x0bSocket-Type\0\0\0\x04PUSH",
-];
-
 pub(crate) const TOPIC: &[u8] = b"logs/firewall";
 
 /// Sent until every receiver has had one. It and `GO` are shorter than any real message.

@@ -35,10 +35,6 @@ pub enum Pattern {
     RoundTrip { period: Duration },
     /// PUSH to PULL, `burst` messages in each `period`. The last of each burst is timed.
     Delay { burst: usize, period: Duration },
-    /// Bytes in memory to messages.
-    Parse,
-    /// Messages to bytes in memory.
-    Emit,
 }
 
 impl Pattern {

@@ -2,12 +2,11 @@
 
 mod awaited;
 mod blocking;
-mod wire;
 
 use std::time::Duration;
 
 use anyhow::Result;
-use harness::{CLIENT_KEYS, Calls, Job, Link, Pattern, SERVER_KEYS, Side};
+use harness::{CLIENT_KEYS, Calls, Job, Link, SERVER_KEYS, Side};
 use zmtp_mio::keys::SecretKey;
 use zmtp_mio::kind::Kind;
 use zmtp_mio::{Admit, Context, Mode, Options, Security, Socket};
@@ -17,11 +16,10 @@ fn main() -> Result<()> {
 }
 
 fn run(job: &Job) -> Result<()> {
-    match (job.work.pattern, job.work.calls) {
-        (Pattern::Parse | Pattern::Emit, _) => job.run(wire::Core),
-        (_, Calls::Async) => job.run(awaited::Awaited::new(Context::new()?)?),
-        (_, Calls::Owned) => job.run(blocking::Owning(Context::new()?)),
-        (_, Calls::Any | Calls::NoSpin) => job.run(blocking::Lending(Context::new()?)),
+    match job.work.calls {
+        Calls::Async => job.run(awaited::Awaited::new(Context::new()?)?),
+        Calls::Owned => job.run(blocking::Owning(Context::new()?)),
+        Calls::Any | Calls::NoSpin => job.run(blocking::Lending(Context::new()?)),
     }
 }
 

@@ -18,7 +18,6 @@ fn main() -> anyhow::Result<()> {
         ("omq/spinning", |job| omq::blocking(job, Duration::from_micros(50))),
         ("omq/one-thread", omq::one_thread),
         ("omq/exclusive", omq::exclusive),
-        ("omq/proto", omq::proto),
         ("zeromq/tokio", zeromq::run),
         ("rzmq/one-thread", |job| rzmq::run(job, Threads::One)),
         ("rzmq/workers", |job| rzmq::run(job, Threads::Workers)),

@@ -1,17 +1,15 @@
-//! omq, through each of its three socket families, and its protocol core.
+//! omq, through each of its three socket families.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use anyhow::Result;
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use harness::{
-    CLIENT_KEYS, Calls, Digest, Inspect, Job, Keys, Library, Link, PUSH_HANDSHAKE, Receiver,
-    Requester, SERVER_KEYS, Security, Sender, Side, Transport, unsupported,
+    CLIENT_KEYS, Calls, Digest, Job, Keys, Library, Link, Receiver, Requester, SERVER_KEYS,
+    Security, Sender, Side, Transport, unsupported,
 };
 use omq_tokio::message::{MAX_INLINE_MESSAGE, MAX_INLINE_PAYLOAD};
 use omq_tokio::options::WorkloadProfile;
-use omq_tokio::proto::{Connection, ConnectionConfig, Role, frame};
 use omq_tokio::{
     Context, CurveKeypair, CurveSecretKey, Message, Options, Payload, PayloadPool, SocketType,
     blocking, exclusive,
@@ -48,10 +46,6 @@ pub fn one_thread(job: &Job) -> Result<()> {
 pub fn exclusive(job: &Job) -> Result<()> {
     let runtime = Threads::One.runtime(job.work)?;
     job.run(Exclusive { runtime })
-}
-
-pub fn proto(job: &Job) -> Result<()> {
-    job.run(Proto)
 }
 
 fn options(link: Link<'_>) -> Result<Options> {
@@ -277,34 +271,5 @@ impl Requester for ExclusiveReq {
     async fn request(&mut self, body: &'static [u8]) -> Result<Digest> {
         self.0.send(&message(body)).await?;
         Ok(digest(&self.0.recv().await?))
-    }
-}
-
-struct Proto;
-
-impl Library for Proto {
-    fn parser(&self) -> Result<impl FnMut(&'static [u8]) -> Result<Digest>> {
-        let mut connection = Connection::new(ConnectionConfig::new(Role::Server, SocketType::Pull));
-        connection.handle_input(PUSH_HANDSHAKE.concat().into())?;
-        let mut messages = VecDeque::new();
-        Ok(move |wire| {
-            connection.handle_input(Bytes::from_static(wire))?;
-            connection.swap_messages(&mut messages);
-            let total = Digest::of_frames(messages.iter().filter_map(|m| m.part_slice(0)));
-            messages.clear();
-            Ok(total)
-        })
-    }
-
-    fn emitter(&self, bodies: &[&'static [u8]]) -> Result<impl FnMut(Inspect<'_>)> {
-        let messages: Vec<_> = bodies.iter().map(|body| message(body)).collect();
-        let mut wire = BytesMut::new();
-        Ok(move |inspect: Inspect<'_>| {
-            wire.clear();
-            for message in &messages {
-                frame::encode_message_flat(message, &mut wire);
-            }
-            inspect(&wire);
-        })
     }
 }

@@ -3,12 +3,11 @@
 mod latency;
 mod meter;
 mod stream;
-mod wire;
 
 use anyhow::Result;
 
 use crate::payload::subscriptions;
-use crate::{Job, Library, Pattern, Side, unsupported};
+use crate::{Job, Library, Pattern, Side};
 
 pub(crate) async fn source(library: &impl Library, job: &Job) -> Result<()> {
     let pattern = job.work.pattern;
@@ -43,8 +42,6 @@ pub(crate) async fn source(library: &impl Library, job: &Job) -> Result<()> {
             let push = library.push(link(Side::Connect).await).await?;
             latency::send_stamped(library, job, push, burst, period).await
         }
-        Pattern::Parse => wire::parse(library, job),
-        Pattern::Emit => wire::emit(library, job),
     }
 }
 
@@ -74,7 +71,6 @@ pub(crate) async fn sink(library: &impl Library, job: &Job) -> Result<()> {
             let pull = library.pull(link(Side::Bind).await).await?;
             latency::receive_stamped(job, pull, burst).await
         }
-        Pattern::Parse | Pattern::Emit => unsupported(),
     }
 }
 
