@@ -144,6 +144,9 @@ impl Decoder {
             self.check_announced(header, config, cipher.is_some())?;
             let arrived = cursor.input().len() - header.len;
             if header.body_len > arrived {
+                if is_publisher && self.frames == 0 && cipher.is_none() {
+                    check_unfinished_subscription(header, cursor.input())?;
+                }
                 cursor.decoded.missing = header.body_len - arrived;
                 break;
             }
@@ -234,6 +237,19 @@ fn skip_plain_message(mut input: &[u8]) -> Option<&[u8]> {
         if flags & frame::MORE == 0 {
             return Some(input);
         }
+    }
+}
+
+/// Refuses a subscription in message form whose prefix is too long, before the rest of it arrives.
+fn check_unfinished_subscription(header: Header, frame: &[u8]) -> Result<(), Error> {
+    let limit = Subscription::MAX_PREFIX;
+    match Subscription::from_frame(&frame[header.len..]) {
+        Some(Subscription::Subscribe(_))
+            if header.kind != Kind::Command && header.body_len > limit + 1 =>
+        {
+            Err(Error::PrefixTooLong { limit })
+        }
+        _ => Ok(()),
     }
 }
 

@@ -202,3 +202,14 @@ fn a_prefix_has_64_kib() {
     assert_eq!(subscribe(65_536), Ok(Change::Prefix));
     assert_eq!(subscribe(65_537), Err(Error::PrefixTooLong { limit: 65_536 }));
 }
+
+#[test]
+fn a_long_prefix_in_message_form_is_refused_on_its_first_byte() {
+    let start = |len, first| [header(Kind::Last, len), vec![first]].concat();
+    Side::open(XPub).feed(&start(65_538, 1)).assert_failed(Error::PrefixTooLong { limit: 65_536 });
+    for (len, first) in [(65_537, 1), (1 << 20, b'x')] {
+        let mut side = Side::open(XPub);
+        side.feed(&start(len, first)).feed(&vec![0; len - 1]);
+        assert_eq!(side.messages.len(), 1);
+    }
+}
