@@ -21,6 +21,7 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, what_a_frozen_pull_was_not_sent_goes_to_a_live_one, wire in WIRES);
     case!(suite, a_receiver_counts_what_it_leaves_unread, transport in TRANSPORTS);
     case!(suite, unbinding_with_a_full_inbox_loses_nothing_uncounted, wire in WIRES);
+    case!(suite, a_peer_that_only_says_that_it_is_reading_cannot_hold_close);
     case!(suite, a_receiver_closes_under_a_flood);
     case!(suite, five_thousand_sockets_come_and_go, transport in TRANSPORTS);
     case!(suite, contexts_come_and_go);
@@ -93,6 +94,20 @@ fn what_a_frozen_peer_was_not_sent_is_reported(peer: Peer, wire: Transport) {
         (0..sent - messages).for_each(|n| assert_eq!(frozen.count(), n));
     }
     assert!(messages as usize >= 4 * MIB / (KIB + 9) && messages < sent);
+}
+
+fn a_peer_that_only_says_that_it_is_reading_cannot_hold_close() {
+    let (mut push, endpoint) = bound::<Push>(Transport::Tcp, Options::new().linger(ms(20)));
+    let mut liar = Raw::join(&endpoint, "PULL");
+    fill(&push.monitor(), KIB, |body, limit| push.send_timeout(body, limit));
+    let closer = thread::spawn(move || push.close());
+    let deadline = std::time::Instant::now() + PATIENCE;
+    while std::io::Write::write_all(&mut liar.0, &raw::command("READING", b"")).is_ok() {
+        assert!(std::time::Instant::now() < deadline, "it is still being waited for");
+        thread::sleep(ms(1));
+    }
+    let outcome = closer.join().unwrap();
+    assert!(matches!(outcome, Err(Error::Unsent { messages: 1.., .. })), "{outcome:?}");
 }
 
 fn a_peer_that_dies_with_the_tail_unread_is_reported(peer: Peer, wire: Transport) {

@@ -20,6 +20,9 @@ use crate::{
 /// Far below the smallest limit on iovecs of any platform.
 const MAX_SLICES: usize = 64;
 
+/// A peer's word that it is reading stands in for progress for at most this many timeouts.
+const TIMEOUTS_ON_TRUST: u32 = 100;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
     Listener(ListenerId),
@@ -60,6 +63,8 @@ pub(super) fn check_interval(patience: Duration) -> Duration {
 
 /// Watches whether bytes leave, while the link is blocked or closing.
 struct Watch {
+    last_bytes: Instant,
+    /// The same, or the peer's last word that it is reading.
     last_progress: Instant,
     last_check: Instant,
     unacknowledged: usize,
@@ -221,7 +226,8 @@ impl Link {
     /// Starts, or restarts, the clock on making progress.
     pub(super) fn start_watch(&mut self, now: Instant) {
         let unacknowledged = self.stream.unacknowledged();
-        self.watch = Some(Watch { last_progress: now, last_check: now, unacknowledged });
+        self.watch =
+            Some(Watch { last_bytes: now, last_progress: now, last_check: now, unacknowledged });
         self.wrote_since_check = false;
     }
 
@@ -236,10 +242,14 @@ impl Link {
             return false;
         };
         let unacknowledged = self.stream.unacknowledged();
-        let progressed = mem::take(&mut self.wrote_since_check)
-            | self.connection.take_reading_report()
-            || unacknowledged < watch.unacknowledged;
+        let bytes_left =
+            mem::take(&mut self.wrote_since_check) || unacknowledged < watch.unacknowledged;
+        let progressed = self.connection.take_reading_report() || bytes_left;
         (watch.last_check, watch.unacknowledged) = (now, unacknowledged);
+        if bytes_left {
+            watch.last_bytes = now;
+        }
+
         if progressed {
             watch.last_progress = now;
         }
@@ -252,10 +262,10 @@ impl Link {
     /// Whether the checks so far have seen no progress for `limit`.
     pub(super) fn has_stalled(&self, limit: Duration) -> bool {
         !self.wrote_since_check
-            && self
-                .watch
-                .as_ref()
-                .is_some_and(|watch| watch.last_check - watch.last_progress >= limit)
+            && self.watch.as_ref().is_some_and(|watch| {
+                watch.last_check - watch.last_progress >= limit
+                    || (watch.last_check - watch.last_bytes) / TIMEOUTS_ON_TRUST >= limit
+            })
     }
 
     /// The bytes of messages that were written and that the peer has not taken.

@@ -94,7 +94,7 @@ impl State {
         if link.stage != Stage::Closing {
             link.connection.handle_timeout(now);
         }
-        if link.check_progress(now) {
+        if link.check_progress(now) && !link.has_stalled(linger) {
             self.phase.note_progress(now, linger);
         }
         let patience = if link.has_sent_messages() { linger } else { linger.min(RECEIVER_GRACE) };
