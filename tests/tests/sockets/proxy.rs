@@ -172,3 +172,22 @@ fn pairs_of_different_contexts_are_joined() {
     stopper.interrupt();
     forwarder.join().unwrap().unwrap();
 }
+
+#[test]
+fn large_batches_keep_their_order_and_reach_the_capture() {
+    const COUNT: u64 = 60_000;
+    let (ctx, (mut tap, capture)) = (context(), joined::<Pull, Push>());
+    let running = Running::<Pull, Push>::start(&ctx, Options::new(), Some(capture));
+    let mut push = connected::<Push>(&ctx, Options::new(), &running.front);
+    let mut pull = connected::<Pull>(&ctx, Options::new(), &running.back);
+    // Lone messages, full reads, and messages that are larger than a read.
+    let message = |n| numbered(n, if n % 5000 == 9 { 300_000 } else { 8 + n as usize % 400 });
+    thread::scope(|scope| {
+        scope.spawn(|| (0..COUNT).for_each(|n| push.send(message(n)).unwrap()));
+        for receiver in [&mut pull, &mut tap] {
+            scope.spawn(move || (0..COUNT).for_each(|n| assert!(next(receiver) == [message(n)])));
+        }
+    });
+    let (front, back) = running.stop();
+    assert_eq!((front.stats().received, back.stats().sent), (COUNT, COUNT));
+}

@@ -8,9 +8,10 @@ use super::LinkId;
 const SEGMENT_OVERHEAD: usize = 96;
 
 /// Whole encoded messages.
-pub(super) struct Segment {
-    pub(super) bytes: Bytes,
-    pub(super) messages: usize,
+#[derive(Clone)]
+pub(crate) struct Segment {
+    pub(crate) bytes: Bytes,
+    pub(crate) messages: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]

@@ -15,8 +15,11 @@ const BATCH_OVERHEAD: usize = 128;
 /// What peers that have left may hold between them, in queue limits, before all reading pauses.
 const DEPARTED_SHARE: usize = 16;
 
-/// From this size, an owned message takes over a buffer that it mostly fills, instead of a copy.
-const TAKE_OVER_FROM: usize = 64 * 1024;
+/// Whether `len` bytes should keep their buffer alive, instead of being copied out of it.
+#[inline]
+fn is_worth_taking_over(len: usize, buffer_len: usize) -> bool {
+    len >= 48 * 1024 && len >= buffer_len / 3
+}
 
 /// Whole messages from one peer.
 pub(crate) struct Batch {
@@ -65,19 +68,28 @@ impl Batch {
         let capacity = self.buffer.len();
         let message = strip(self.next().0);
         let len = message.encoded().len();
-        if len < TAKE_OVER_FROM || len < capacity / 2 {
+        if !is_worth_taking_over(len, capacity) {
             return message.into();
         }
-        self.take_over(len)
+        Message::from_encoded(self.take_over(len)).expect("it was just parsed")
     }
 
-    /// The message of `len` bytes that ends at `start`.
-    fn take_over(&mut self, len: usize) -> Message {
+    /// Takes all the messages that are left, if that saves a copy. The caller adjusts `messages`.
+    #[inline]
+    pub(crate) fn take_rest(&mut self) -> Option<Bytes> {
+        let len = self.end - self.start;
+        is_worth_taking_over(len, self.buffer.len()).then(|| {
+            self.start = self.end;
+            self.take_over(len)
+        })
+    }
+
+    /// The `len` bytes that end at `start`.
+    fn take_over(&mut self, len: usize) -> Bytes {
         let rest = Buffer::unpooled(self.buffer[self.start..self.end].to_vec());
         let end = mem::take(&mut self.start);
         self.end -= end;
-        let bytes = Bytes::from_owner(mem::replace(&mut self.buffer, rest));
-        Message::from_encoded(bytes.slice(end - len..end)).expect("it was just parsed")
+        Bytes::from_owner(mem::replace(&mut self.buffer, rest)).slice(end - len..end)
     }
 
     /// Removes the messages that `keep` refuses, and returns their number.

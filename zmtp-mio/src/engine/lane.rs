@@ -124,7 +124,7 @@ impl State {
         }
     }
 
-    fn commit(&mut self) {
+    pub(super) fn commit(&mut self) {
         if self.check_open().is_ok()
             && let Some((bytes, messages)) = self.lane.drain.as_mut().and_then(Drain::take)
         {

@@ -50,7 +50,7 @@ use self::{
     waiters::Waiters,
 };
 pub(crate) use self::{
-    backlog::Target,
+    backlog::{Segment, Target},
     inbox::Batch,
     receiving::Taken,
     routing::Through,

@@ -18,7 +18,7 @@ use crate::{ProtocolError, Reason};
 /// No kernel holds more reads than this for one connection, so a peer that goes on is cut off.
 const MAX_BUFFERED_READS: usize = 1024;
 
-/// Counts the messages that the application has taken. It has a cache line to itself, because the
+/// Changes whenever the application takes messages. It has a cache line to itself, because the
 /// receiving thread writes it for each.
 #[derive(Default)]
 #[repr(align(64))]
@@ -27,7 +27,7 @@ pub(crate) struct Taken(AtomicUsize);
 impl Taken {
     /// Only one thread receives at a time, so this need not be one atomic step.
     #[inline(always)]
-    pub(crate) fn count_one(&self) {
+    pub(crate) fn note_some(&self) {
         self.0.store(self.get().wrapping_add(1), Ordering::Relaxed);
     }
 

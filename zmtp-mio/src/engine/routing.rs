@@ -59,9 +59,10 @@ impl State {
         self.routing_ids.get(id)
     }
 
-    /// Accepts one encoded message that did not go through the stage.
-    pub(crate) fn accept_message(&mut self, target: Target, bytes: Bytes) {
-        self.accept_segment(target, Segment { bytes, messages: 1 });
+    /// Accepts messages that did not go through the stage, behind those that did.
+    pub(crate) fn accept_unstaged(&mut self, target: Target, segment: Segment) {
+        self.commit();
+        self.accept_segment(target, segment);
         self.route();
     }
 

@@ -102,6 +102,10 @@ fn forward(
     if to_type.distribution().is_none() {
         return Ok(false);
     }
+    let takes_segments = |to: &Handle| to.writer.takes_segments(to.port.engine.socket_type);
+    let moves_segments = from_type != SocketType::Router
+        && takes_segments(to)
+        && capture.as_deref().is_none_or(takes_segments);
     for moved in 0..MESSAGES_PER_TURN {
         let wakeup = wakeup.filter(|_| moved == 0);
         let can_move = from.check(Goal::Message, wakeup)?
@@ -109,6 +113,12 @@ fn forward(
             && capture.as_mut().map_or(Ok(true), |capture| capture.check(Goal::Room, wakeup))?;
         if !can_move {
             return Ok(moved > 0);
+        }
+        if moves_segments && let Some(segment) = from.reader.take_segment() {
+            if let Some(capture) = capture {
+                capture.sending(Patience::None).send_segment(segment.clone())?;
+            }
+            return to.sending(Patience::None).send_segment(segment).map(|()| true);
         }
         let (message, peer) = from.reader.take();
         id_frame.clear();

@@ -1,12 +1,12 @@
 //! The batch of messages that a caller is working through, without a lock.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use zmtp_core::{Message, MessageRef};
 
 use crate::{
     Peer,
-    engine::{Batch, Engine, State, Taken},
+    engine::{Batch, Engine, Segment, State, Taken},
 };
 
 /// After this many messages in a row from one peer, another that has some gets its turn.
@@ -102,10 +102,22 @@ impl Reader {
         self.count_one().next_stripped(strip)
     }
 
+    /// Takes the rest of the batch in one piece, if it is large.
+    #[inline]
+    pub(super) fn take_segment(&mut self) -> Option<Segment> {
+        let batch = self.batch.as_mut()?;
+        let bytes = batch.take_rest()?;
+        self.taken.note_some();
+        Some(Segment {
+            bytes,
+            messages: mem::take(&mut batch.messages) + mem::take(&mut self.left_in_turn),
+        })
+    }
+
     #[inline(always)]
     fn count_one(&mut self) -> &mut Batch {
         self.left_in_turn -= 1;
-        self.taken.count_one();
+        self.taken.note_some();
         self.batch.as_mut().expect("the wait found a message")
     }
 }

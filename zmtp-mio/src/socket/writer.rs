@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     Error, Options, Result,
-    engine::{Goal, State, Target, Through, Wakeup},
+    engine::{Goal, Segment, State, Target, Through, Wakeup},
     unchecked::stage::Appender,
 };
 
@@ -75,6 +75,11 @@ impl Writer {
     #[inline(always)]
     pub(super) fn is_streaming(&self) -> bool {
         self.is_streaming
+    }
+
+    /// Whether messages can be sent by the segment, without a look at each.
+    pub(super) fn takes_segments(&self, socket_type: SocketType) -> bool {
+        self.batches && !matches!(socket_type, SocketType::XSub | SocketType::Router)
     }
 
     pub(super) fn forget_room(&mut self) {
@@ -134,6 +139,15 @@ impl Sending<'_> {
             self.port.engine.lock().record_subscription(change)?;
         }
         self.append_or_write(true, Recipient::Known(Target::ByPattern), message)
+    }
+
+    /// Sends encoded messages to the peers that the pattern picks, without a copy.
+    pub(super) fn send_segment(self, segment: Segment) -> Result<()> {
+        let mut state = self.port.engine.lock();
+        state.check_open()?;
+        state.accept_unstaged(Target::ByPattern, segment);
+        self.writer.note_room(&state);
+        Ok(())
     }
 
     /// Sends to the peer with this routing id.
@@ -248,7 +262,7 @@ impl Sending<'_> {
         state.check_open()?;
         state.flush();
         let Some(link) = state.sole_recipient(target, first_frame) else {
-            state.accept_message(target, concatenate(slices));
+            state.accept_unstaged(target, Segment { bytes: concatenate(slices), messages: 1 });
             self.writer.note_room(&state);
             return Ok(());
         };
