@@ -6,7 +6,7 @@ use zmtp_fuzz::json;
 
 libfuzzer_sys::fuzz_target!(|payload: &[u8]| {
     for mut format in [Format::Blob, Format::Lines, Format::Json, Format::Ndjson, Format::Syslog] {
-        let mut events = Events::new();
+        let mut events = Events::default();
         let is_accepted = format.parse(payload, &mut events).is_ok();
         let texts: Vec<&[u8]> = events.iter().map(|event| event.bytes()).collect();
         assert!(texts.iter().all(|text| json::is_valid(text) && json::compact(text) == *text));

@@ -41,7 +41,7 @@ fn read(mut records: Records<Pieces<'_>>) -> Vec<(u64, Result<Vec<u8>, String>)>
     while records.fill().unwrap() {
         records.drain(|item| {
             items.push(match item {
-                Item::Record(record) => (record.line(), Ok(record.bytes().to_vec())),
+                Item::Record(record) => (record.line, Ok(record.bytes().to_vec())),
                 Item::Bad { line, fault } => (line, Err(fault.to_string())),
                 Item::Skipped { first, last } => (first, Err(format!("skipped to {last}"))),
             });

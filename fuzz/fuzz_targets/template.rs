@@ -9,8 +9,9 @@ use serde_json::Value;
 use zmq_ops::Template;
 use zmtp_fuzz::json;
 
-static FIXED: LazyLock<Template> =
-    LazyLock::new(|| r#"{"quoted":"{{.a}}","bare":{{.a}},"all":{{json .}}}"#.parse().unwrap());
+const SOURCE: &str = r#"{"quoted":"{{.a}}","bare":{{.a}},"all":{{json .}},
+    "printed":{{printf `{"a":"%v"}` .a}}}"#;
+static FIXED: LazyLock<Template> = LazyLock::new(|| SOURCE.parse().unwrap());
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(input);
@@ -31,7 +32,8 @@ fn stays_inside(event: &[u8]) {
     // A `Value` cannot hold all that is valid, such as half a surrogate pair.
     let parse = serde_json::from_slice::<Value>;
     if let (Ok(event), Ok(rendered)) = (parse(event), parse(&rendered)) {
-        assert_eq!((rendered.as_object().unwrap().len(), &rendered["all"]), (3, &event));
+        assert_eq!((rendered.as_object().unwrap().len(), &rendered["all"]), (4, &event));
+        assert_eq!(rendered["printed"], serde_json::json!({"a": rendered["quoted"]}));
         assert!(!event["a"].is_string() || rendered["quoted"] == event["a"]);
     }
 }

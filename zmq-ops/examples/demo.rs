@@ -29,7 +29,7 @@ fn main() -> Result<(), BoxError> {
     let (sent, received) = (sink.close()?, source.close()?);
     eprintln!(
         "{} sent, {} received, {} matched no subscription, {} dropped",
-        sent.events, received.events, sent.unmatched, sent.dropped
+        sent.sent, received.events, sent.unmatched, sent.dropped
     );
     Ok(())
 }

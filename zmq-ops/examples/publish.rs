@@ -20,6 +20,6 @@ fn main() -> Result<(), BoxError> {
         let device = if step % 2 == 0 { "boiler" } else { "pump" };
         sink.send(&Reading { device, celsius: 60.0 + f64::from(step) * 1.5 })?;
     }
-    println!("{} readings sent", sink.close()?.events);
+    println!("{} readings sent", sink.close()?.sent);
     Ok(())
 }

@@ -27,6 +27,14 @@ pub enum Error {
         /// For how long.
         waited: Duration,
     },
+    /// The time ran out before a source had reached any of its endpoints.
+    #[error("timed out after {waited:?}, and never connected to {last_try}")]
+    NeverConnected {
+        /// The endpoint that was tried last, and why that failed.
+        last_try: String,
+        /// For how long it tried.
+        waited: Duration,
+    },
     /// Messages stopped coming before the count was reached.
     #[error("timed out after {waited:?} with no message, {missing} event(s) short of the count")]
     TooFewEvents {

@@ -35,21 +35,27 @@
 
 #![forbid(unsafe_code)]
 
+mod advice;
 mod builder;
 pub mod config;
 mod error;
+#[doc(hidden)]
 pub mod input;
 mod json;
+mod link;
 mod progress;
+mod proxy;
 mod sink;
 mod source;
 mod stop;
 mod template;
+mod threads;
 
-pub use builder::{Builder, parse_endpoint};
+pub use builder::Builder;
 pub use error::{BoxError, Error};
-pub use json::{JsonError, MAX_DEPTH};
+pub use json::MAX_DEPTH;
 pub use progress::{Progress, Totals};
+pub use proxy::proxy;
 pub use sink::{Encoding, Sink, SinkMode, SinkSettings, send_to_all};
 pub use source::{
     Event, Events, Format, OnError, Parser, Source, SourceMode, SourceSettings, write_from_all,

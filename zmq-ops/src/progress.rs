@@ -5,11 +5,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Totals {
-    /// Events that a source gave out, kept errors included, or that a sink took.
+    /// Events that a source gave out, kept errors included, or that a sink took and did not reject.
     pub events: u64,
+    /// Messages that a sink or a proxy wrote to every peer that wanted them. One that was dropped
+    /// for several peers is taken off once for each, so with drops this is a lower bound.
+    pub sent: u64,
     /// Records that a sink refused, or payloads that did not parse.
     pub rejected: u64,
-    /// Messages that a sink did not get to a peer that wanted them.
+    /// Messages that a sink did not get to a peer that wanted them, once for each such peer.
     pub dropped: u64,
     /// Bytes that a sink had written and a peer had not taken at the end. They may not arrive.
     pub unconfirmed_bytes: u64,
@@ -20,9 +23,8 @@ pub struct Totals {
 }
 
 impl Totals {
-    /// The totals of a plain socket, from what its `close` returned. Each message that it sent
-    /// counts as an event.
-    pub fn of_closed(closed: zmtp_mio::Result<zmtp_mio::Stats>) -> zmtp_mio::Result<Self> {
+    /// The totals of a plain socket, from what its `close` returned.
+    pub(crate) fn of_closed(closed: zmtp_mio::Result<zmtp_mio::Stats>) -> zmtp_mio::Result<Self> {
         let (stats, unconfirmed_bytes) = match closed {
             Err(zmtp_mio::Error::Unsent { stats, unconfirmed_bytes, .. }) => {
                 (stats, unconfirmed_bytes as u64)
@@ -30,12 +32,12 @@ impl Totals {
             other => (other?, 0),
         };
         Ok(Self {
-            events: stats.sent,
-            rejected: 0,
+            sent: stats.sent.saturating_sub(stats.unmatched + stats.dropped),
             dropped: stats.dropped,
             unconfirmed_bytes,
             unmatched: stats.unmatched,
             unread: stats.discarded,
+            ..Self::default()
         })
     }
 
@@ -45,14 +47,17 @@ impl Totals {
     }
 }
 
-impl std::ops::AddAssign for Totals {
-    fn add_assign(&mut self, other: Self) {
-        self.events += other.events;
-        self.rejected += other.rejected;
-        self.dropped += other.dropped;
-        self.unconfirmed_bytes += other.unconfirmed_bytes;
-        self.unmatched += other.unmatched;
-        self.unread += other.unread;
+impl std::iter::Sum for Totals {
+    fn sum<I: Iterator<Item = Self>>(each: I) -> Self {
+        each.fold(Self::default(), |a, b| Self {
+            events: a.events + b.events,
+            sent: a.sent + b.sent,
+            rejected: a.rejected + b.rejected,
+            dropped: a.dropped + b.dropped,
+            unconfirmed_bytes: a.unconfirmed_bytes + b.unconfirmed_bytes,
+            unmatched: a.unmatched + b.unmatched,
+            unread: a.unread + b.unread,
+        })
     }
 }
 
@@ -61,24 +66,23 @@ impl std::ops::AddAssign for Totals {
 pub struct Progress(Arc<[AtomicU64; 2]>);
 
 impl Progress {
-    /// [`Totals::events`] so far.
-    pub fn events(&self) -> u64 {
-        self.0[0].load(Relaxed)
-    }
-
-    /// [`Totals::rejected`] so far.
-    pub fn rejected(&self) -> u64 {
-        self.0[1].load(Relaxed)
+    /// [`Totals::events`] and [`Totals::rejected`] so far. The other counts come only at the close.
+    #[inline]
+    pub fn totals(&self) -> Totals {
+        let [events, rejected] = self.0.each_ref().map(|count| count.load(Relaxed));
+        Totals { events, rejected, ..Totals::default() }
     }
 
     /// There is one writer at a time, so it needs no atomic addition.
     #[inline]
     pub(crate) fn add(&self, events: u64, rejected: u64) {
-        self.0[0].store(self.events() + events, Relaxed);
-        self.0[1].store(self.rejected() + rejected, Relaxed);
+        self.0[0].store(self.0[0].load(Relaxed) + events, Relaxed);
+        self.0[1].store(self.0[1].load(Relaxed) + rejected, Relaxed);
     }
 
-    pub(crate) fn totals(&self) -> Totals {
-        Totals { events: self.events(), rejected: self.rejected(), ..Totals::default() }
+    /// Counts as rejected what was counted as events.
+    pub(crate) fn take_back(&self, events: u64) {
+        self.0[0].fetch_sub(events, Relaxed);
+        self.add(0, events);
     }
 }

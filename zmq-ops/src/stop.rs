@@ -1,25 +1,22 @@
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, Weak};
+
+use zmtp_mio::{Socket, kind::Kind};
+
+use crate::threads::lock;
 
 /// Ends sources and sinks from another thread. Clones stop together, and there is no way back.
 ///
 /// A source first gives out what has already arrived. A sink first passes on what it has taken, to
 /// peers that are reading, and counts the rest as dropped.
-#[derive(Clone, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Stop(Arc<Shared>);
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Shared {
     stopped: AtomicBool,
-    wakers: Mutex<Wakers>,
-}
-
-#[derive(Default)]
-struct Wakers {
-    next_key: u64,
-    by_key: HashMap<u64, Box<dyn FnOnce() + Send>>,
+    watches: Mutex<Vec<Weak<Watch>>>,
 }
 
 impl Stop {
@@ -30,9 +27,11 @@ impl Stop {
 
     /// Stops everything that was given this handle, and returns at once.
     pub fn stop(&self) {
-        let mut wakers = lock(&self.0.wakers);
         self.0.stopped.store(true, Ordering::Release);
-        wakers.by_key.drain().for_each(|(_, wake)| wake());
+        lock(&self.0.watches)
+            .drain(..)
+            .filter_map(|weak| weak.upgrade())
+            .for_each(|watch| watch.0());
     }
 
     /// Whether [`stop`](Self::stop) has been called.
@@ -41,39 +40,29 @@ impl Stop {
         self.0.stopped.load(Ordering::Acquire)
     }
 
-    /// Calls `wake` at the stop, or now if that is past, but never once the result is dropped.
-    pub(crate) fn watch(&self, wake: impl FnOnce() + Send + 'static) -> Watch {
-        let mut wakers = lock(&self.0.wakers);
-        let key = wakers.next_key;
-        wakers.next_key += 1;
+    /// Calls `wake` at the stop, or now if that is past, unless the result has been dropped.
+    pub(crate) fn watch(&self, wake: impl Fn() + Send + Sync + 'static) -> Arc<Watch> {
+        let (watch, mut watches) = (Arc::new(Watch(Box::new(wake))), lock(&self.0.watches));
+        watches.retain(|weak| weak.strong_count() > 0);
         if self.is_stopped() {
-            wake();
+            watch.0()
         } else {
-            wakers.by_key.insert(key, Box::new(wake));
+            watches.push(Arc::downgrade(&watch))
         }
-        Watch { stop: self.clone(), key }
+        watch
+    }
+
+    /// Ends the wait of `socket` in the same way.
+    pub(crate) fn interrupt<T: Kind>(&self, socket: &Socket<T>) -> Arc<Watch> {
+        let interrupter = socket.interrupter();
+        self.watch(move || interrupter.interrupt())
     }
 }
 
-impl fmt::Debug for Stop {
+pub(crate) struct Watch(Box<dyn Fn() + Send + Sync>);
+
+impl fmt::Debug for Watch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stop").field("stopped", &self.is_stopped()).finish()
+        f.write_str("Watch")
     }
-}
-
-#[derive(Debug)]
-pub(crate) struct Watch {
-    stop: Stop,
-    key: u64,
-}
-
-impl Drop for Watch {
-    fn drop(&mut self) {
-        lock(&self.stop.0.wakers).by_key.remove(&self.key);
-    }
-}
-
-/// Locks even after a panic elsewhere, so that what is queued can still be flushed or counted.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

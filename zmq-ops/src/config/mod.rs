@@ -20,6 +20,7 @@ use std::io::{self, Read};
 
 use serde_json::Value;
 
+use crate::json::Scanner;
 use crate::{Builder, SinkSettings, SourceSettings};
 pub use passwords::read_passwords;
 
@@ -43,7 +44,7 @@ pub enum ConfigError {
     Read(#[from] io::Error),
     /// It is not JSON.
     #[error("not JSON: {0}")]
-    Syntax(#[from] serde_json::Error),
+    Syntax(String),
     /// It is not, as a whole, a configuration with anything to run.
     #[error("{0}")]
     Unusable(&'static str),
@@ -61,35 +62,39 @@ impl Config {
     /// Reads JSON of up to 16 MiB, in UTF-8 or in UTF-16 with a byte-order mark. Settings that
     /// have no effect here are noted through `tracing`.
     pub fn read(reader: impl Read) -> Result<Self, ConfigError> {
-        let root: Value = serde_json::from_slice(&read_text(reader)?)?;
-        let (config, if_empty) = match (&root["inputs"], &root["actions"]) {
-            (Value::Object(inputs), Value::Null) => (
-                Self::Nsyslog(nsyslog::sources(&root, inputs)?),
-                "no entry of `inputs` has the type `zmq`",
-            ),
+        let text = read_text(reader)?;
+        let root: Value = serde_json::from_str(&text).map_err(|error| {
+            // The scanner knows the usual causes, such as comments, and serde_json the place.
+            ConfigError::Syntax(match Scanner::default().whole(text.as_bytes()) {
+                Err(cause) => format!("line {}, column {}: {cause}", error.line(), error.column()),
+                Ok(_) => error.to_string(),
+            })
+        })?;
+        match (&root["inputs"], &root["actions"]) {
+            (Value::Object(inputs), Value::Null) => {
+                nsyslog::sources(&root, inputs).map(Self::Nsyslog)
+            }
             (Value::Null, Value::Array(actions)) => {
-                (Self::Rekuiper(rekuiper::sinks(&root, actions)?), "`actions` has no `zmq` entry")
+                rekuiper::sinks(&root, actions).map(Self::Rekuiper)
             }
-            _ => {
-                return Err(ConfigError::Unusable(
-                    "expected an object with either `inputs` (an object, as in nsyslog) or `actions` (an array, as in a rekuiper rule)",
-                ));
-            }
-        };
-        match &config {
-            Self::Nsyslog(sources) if !sources.is_empty() => Ok(config),
-            Self::Rekuiper(sinks) if !sinks.is_empty() => Ok(config),
-            _ => Err(ConfigError::Unusable(if_empty)),
+            _ => Err(ConfigError::Unusable(
+                "expected an object with either `inputs` (an object, as in nsyslog) or `actions` (an array, as in a rekuiper rule)",
+            )),
         }
     }
 }
 
-fn read_text(reader: impl Read) -> Result<Vec<u8>, ConfigError> {
+fn read_text(reader: impl Read) -> Result<String, ConfigError> {
     let mut text = Vec::new();
-    if crate::input::decode(reader).take(MAX_FILE + 1).read_to_end(&mut text)? as u64 > MAX_FILE {
-        return Err(ConfigError::Unusable(
-            "it is longer than 16 MiB, so it is not a configuration",
-        ));
-    }
-    Ok(text)
+    crate::input::decode(reader).take(MAX_FILE + 1).read_to_end(&mut text)?;
+    let why = if text.len() as u64 > MAX_FILE {
+        "it is longer than 16 MiB, so it is not a configuration"
+    } else if text.contains(&0) {
+        "it has zero bytes; if it is UTF-16 without a byte-order mark, save it as UTF-8"
+    } else if let Ok(text) = String::from_utf8(text) {
+        return Ok(text);
+    } else {
+        "it is not UTF-8; save it as UTF-8"
+    };
+    Err(ConfigError::Unusable(why))
 }

@@ -2,9 +2,8 @@ use serde_json::{Map, Value};
 
 use super::ConfigError;
 use super::entry::Entry;
-use crate::{Builder, Format, Source, SourceMode, SourceSettings, parse_endpoint};
-
-const KEYS: &[&str] = &["url", "mode", "channel", "format"];
+use crate::link::parse_endpoint;
+use crate::{Builder, Format, Source, SourceMode, SourceSettings};
 
 pub(super) fn sources(
     root: &Value,
@@ -18,35 +17,36 @@ pub(super) fn sources(
     for (id, _) in others {
         tracing::info!("inputs.{} is not run: its type is not `zmq`", id.escape_debug());
     }
-    ours.into_iter().map(|(id, input)| source(id, input)).collect()
+    if ours.is_empty() {
+        return Err(ConfigError::Unusable("no entry of `inputs` has the type `zmq`"));
+    }
+    ours.into_iter().map(|(id, input)| Ok(source(id, input)?.envelope(id))).collect()
 }
 
 fn source(id: &str, input: &Value) -> Result<Builder<SourceSettings>, ConfigError> {
-    let input = Entry::new(format!("inputs.{}", id.escape_debug()), input, &[&["type", "config"]])?;
-    let empty = Value::Object(Map::new());
-    let config = Entry::new(
-        format!("{}.config", input.path),
-        input.get("config").unwrap_or(&empty),
-        &[KEYS],
-    )?;
-    for key in KEYS {
-        if config.text(key)?.is_some_and(|text| text.contains("@{") || text.contains("#{")) {
-            return Err(config.error(
-                key,
-                "properties and encrypted values are not expanded; write the value itself",
-            ));
-        }
+    Entry::read(format!("inputs.{}", id.escape_debug()), input, |input| {
+        input.get::<String>("type")?;
+        let config = input.get("config")?.unwrap_or(Value::Object(Map::new()));
+        Entry::read(format!("{}.config", input.path), &config, settings)
+    })
+}
+
+fn settings(config: &mut Entry) -> Result<Builder<SourceSettings>, ConfigError> {
+    for key in ["url", "mode", "channel", "format"] {
+        config.parsed(key, |text| match text.contains("@{") || text.contains("#{") {
+            true => Err("properties and encrypted values are not expanded; write the value itself"),
+            false => Ok(()),
+        })?;
     }
     let url = config.parsed("url", parse_endpoint)?;
     let mode = config.choice("mode", &[("pull", SourceMode::Pull), ("sub", SourceMode::Sub)])?;
     let source = Source::connect(url.map_or("tcp://localhost:6666".into(), |url| url.to_string()))
         .mode(mode)
-        .read(config.choice("format", &[("raw", Format::Raw), ("json", Format::Json)])?)
-        .envelope(id);
-    Ok(match config.text("channel")? {
+        .read(config.choice("format", &[("raw", Format::Raw), ("json", Format::Json)])?);
+    Ok(match config.get::<String>("channel")? {
         Some(channel) if mode == SourceMode::Sub => source.channel(channel),
         _ => {
-            config.note_unused("channel", "the mode is pull");
+            config.note_unused(&["channel"], "the mode is pull");
             source
         }
     })

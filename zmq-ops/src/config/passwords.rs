@@ -11,8 +11,6 @@ use super::{ConfigError, read_text};
 /// password is not part of them. An error never shows a line's text.
 pub fn read_passwords(reader: impl Read) -> Result<Vec<Login>, ConfigError> {
     let text = read_text(reader)?;
-    let text = str::from_utf8(&text)
-        .map_err(|_| ConfigError::Unusable("it is not UTF-8; save it as UTF-8"))?;
     let mut logins = Vec::new();
     let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim);
     for (line, text) in

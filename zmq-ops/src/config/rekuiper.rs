@@ -5,24 +5,10 @@ use serde_json::Value;
 
 use super::ConfigError;
 use super::entry::Entry;
-use crate::builder::Side;
+use crate::link::{Side, parse_endpoint};
 use crate::sink::Select;
-use crate::{Builder, SinkSettings, Template, parse_endpoint};
+use crate::{Builder, SinkSettings, Template, TemplateError};
 
-const KEYS: &[&str] = &[
-    "server",
-    "url",
-    "topic",
-    "mode",
-    "format",
-    "sendSingle",
-    "batchSize",
-    "lingerInterval",
-    "dataTemplate",
-    "omitIfEmpty",
-    "resendDestination",
-];
-const SELECTING_KEYS: &[&str] = &["dataField", "fields", "excludeFields", "sendNilField"];
 const ENGINE_KEYS: &[&str] = &[
     "bufferLength",
     "concurrency",
@@ -50,81 +36,71 @@ pub(super) fn sinks(
     for (at, action) in actions.iter().enumerate() {
         match action.get("zmq") {
             Some(zmq) if action["disabled"] != true => {
-                let entry = Entry::new(
-                    format!("actions[{at}].zmq"),
-                    zmq,
-                    &[KEYS, SELECTING_KEYS, ENGINE_KEYS],
-                )?;
-                sinks.push(sink(&entry, send_nulls)?);
+                let path = format!("actions[{at}].zmq");
+                sinks.push(Entry::read(path, zmq, |entry| sink(entry, send_nulls))?);
             }
             _ => tracing::info!("actions[{at}] is not run: it is disabled, or not `zmq`"),
         }
     }
+    if sinks.is_empty() {
+        return Err(ConfigError::Unusable("`actions` has no `zmq` entry"));
+    }
     Ok(sinks)
 }
 
-fn sink(entry: &Entry<'_>, send_nulls: bool) -> Result<Builder<SinkSettings>, ConfigError> {
-    for key in ENGINE_KEYS {
-        entry.note_unused(key, "it tunes rekuiper's engine");
-    }
-    entry.choice("format", &[("json", ())])?;
-    let key = if entry.get("url").is_some() { "url" } else { "server" };
-    let endpoint = entry
-        .parsed(key, parse_endpoint)?
-        .map_or("tcp://127.0.0.1:5563".into(), |at| at.to_string());
+fn sink(entry: &mut Entry, send_nulls: bool) -> Result<Builder<SinkSettings>, ConfigError> {
+    let endpoint = match entry.parsed("url", parse_endpoint)? {
+        Some(url) => entry.get::<String>("server").map(|_overruled| Some(url))?,
+        None => entry.parsed("server", parse_endpoint)?,
+    };
+    let endpoint = endpoint.map_or("tcp://127.0.0.1:5563".into(), |at| at.to_string());
     let side = entry.choice("mode", &[("connect", Side::Connect), ("bind", Side::Bind)])?;
+    entry.choice("format", &[("json", ())])?;
 
     let mut settings = SinkSettings::default();
-    settings.topic = template(entry, "topic")?;
-    settings.resend_topic = template(entry, "resendDestination")?;
-    settings.data_template = template(entry, "dataTemplate")?;
-    settings.omit_empty = entry.flag("omitIfEmpty")?.unwrap_or(false);
+    settings.topic = entry.parsed("topic", template)?;
+    settings.resend_topic = entry.parsed("resendDestination", template)?;
+    settings.data_template = entry.parsed("dataTemplate", template)?;
+    settings.omit_empty = entry.get("omitIfEmpty")?.unwrap_or(false);
     let select = Select {
-        data_field: entry.text("dataField")?.map(str::to_owned),
-        fields: entry.names("fields")?,
-        excluded: entry.names("excludeFields")?,
-        drop_nulls: !entry.flag("sendNilField")?.unwrap_or(send_nulls),
+        data_field: entry.get("dataField")?,
+        fields: entry.get("fields")?.unwrap_or_default(),
+        excluded: entry.get("excludeFields")?.unwrap_or_default(),
+        drop_nulls: !entry.get("sendNilField")?.unwrap_or(send_nulls),
     };
     if settings.data_template.is_some() {
-        for key in SELECTING_KEYS {
-            entry.note_unused(
-                key,
-                "as in rekuiper, dataTemplate makes the payload from the whole event",
-            );
-        }
+        let why = "as in rekuiper, dataTemplate makes the payload from the whole event";
+        entry.note_unused(&["dataField", "fields", "excludeFields", "sendNilField"], why);
     } else if select != Select::default() {
         settings.select = Some(select);
     }
-    batching(entry, Builder::new(side, endpoint, settings))
+    let sink = batching(entry, Builder::new(side, endpoint, settings));
+    entry.note_unused(ENGINE_KEYS, "it tunes rekuiper's engine");
+    sink
 }
 
 fn batching(
-    entry: &Entry<'_>,
+    entry: &mut Entry,
     sink: Builder<SinkSettings>,
 ) -> Result<Builder<SinkSettings>, ConfigError> {
-    let size = entry
-        .number("batchSize")?
-        .and_then(|n| NonZeroUsize::new(n.try_into().unwrap_or(usize::MAX)));
-    let linger = entry.number("lingerInterval")?.filter(|&ms| ms > 0).map(Duration::from_millis);
-    if entry.flag("sendSingle")?.unwrap_or(true) {
-        for key in ["batchSize", "lingerInterval"] {
-            entry.note_unused(
-                key,
-                "as in rekuiper, events leave one by one unless sendSingle is false",
-            );
-        }
-        return Ok(sink);
-    }
-    Ok(match linger {
-        Some(linger) => sink.batch(size.unwrap_or(NonZeroUsize::MAX)).batch_linger(linger),
-        None => sink.batch(size.unwrap_or(NonZeroUsize::MIN)),
+    let mut whole = |key| match entry.get::<f64>(key)?.unwrap_or(0.0) {
+        number if number >= 0.0 && number.fract() == 0.0 => Ok(number),
+        number => Err(entry.error(key, format!("expected a whole number, not {number}"))),
+    };
+    let size = NonZeroUsize::new(whole("batchSize")? as usize);
+    let linger = Duration::from_millis(whole("lingerInterval")? as u64);
+    Ok(if entry.get("sendSingle")?.unwrap_or(true) {
+        let why = "as in rekuiper, events leave one by one unless sendSingle is false";
+        entry.note_unused(&["batchSize", "lingerInterval"], why);
+        sink
+    } else if linger.is_zero() {
+        sink.batch(size.unwrap_or(NonZeroUsize::MIN))
+    } else {
+        sink.batch(size.unwrap_or(NonZeroUsize::MAX)).batch_linger(linger)
     })
 }
 
 /// In a rule only `{{` starts a template, so `{kind}` is plain text.
-fn template(entry: &Entry<'_>, key: &str) -> Result<Option<Template>, ConfigError> {
-    match entry.text(key)? {
-        Some(text) if !text.contains("{{") => Ok(Some(Template::literal(text))),
-        _ => entry.parsed(key, str::parse),
-    }
+fn template(text: &str) -> Result<Template, TemplateError> {
+    if text.contains("{{") { text.parse() } else { Ok(Template::literal(text)) }
 }

@@ -1,16 +1,20 @@
 //! Splits a stream, as people save it, into records.
 //!
-//! [`Sink::send_from`](crate::Sink::send_from) does this for you. [`Records`] is for programs that
-//! want the same reading without a socket.
+//! It is public only for the fuzz targets and property tests, and is no part of the API.
 
+mod decode;
+mod lines;
+mod skip;
 mod values;
 
 use std::io::{self, Read};
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
-
 use crate::MAX_RECORD;
-use crate::json::{Json, JsonError};
+use crate::json::Json;
+pub use crate::json::JsonError;
+pub(crate) use decode::{Decoded, decode};
+use lines::Lines;
+pub(crate) use lines::lines;
 use values::Values;
 
 /// Small enough that a chunk is still in the cache when it is scanned.
@@ -40,7 +44,8 @@ pub enum Item<'a> {
 /// One JSON value or one line.
 #[derive(Debug, Clone, Copy)]
 pub struct Record<'a> {
-    line: u64,
+    /// The line on which it starts, counted from 1.
+    pub line: u64,
     pub(crate) content: Content<'a>,
 }
 
@@ -51,11 +56,6 @@ pub(crate) enum Content<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// The line on which it starts, counted from 1.
-    pub fn line(&self) -> u64 {
-        self.line
-    }
-
     /// The value without white space between its tokens, or the line without its end.
     pub fn bytes(&self) -> &'a [u8] {
         match self.content {
@@ -67,7 +67,6 @@ impl<'a> Record<'a> {
 
 /// What is wrong with a record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Fault {
     /// It is not JSON.
     #[error(transparent)]
@@ -79,25 +78,9 @@ pub enum Fault {
 
 /// Reads records from UTF-8, or from UTF-16 with a byte-order mark. Memory follows the longest
 /// record, not the length of the stream.
-///
-/// ```
-/// use zmq_ops::input::{Item, Records};
-///
-/// let mut records = Records::json("[{\"a\": 1.50},\r\n {\"a\": 2}]".as_bytes());
-/// let mut found = Vec::new();
-/// while records.fill()? {
-///     records.drain(|item| {
-///         if let Item::Record(record) = item {
-///             found.push(record.bytes().to_vec());
-///         }
-///     });
-/// }
-/// assert_eq!(found, [&br#"{"a":1.50}"#[..], br#"{"a":2}"#]);
-/// # Ok::<(), std::io::Error>(())
-/// ```
 #[derive(Debug)]
 pub struct Records<R> {
-    reader: DecodeReaderBytes<R, Vec<u8>>,
+    reader: Decoded<R>,
     buffer: Vec<u8>,
     unread: std::ops::Range<usize>,
     ended: bool,
@@ -163,47 +146,5 @@ impl<R: Read> Records<R> {
             Splitter::Values(values) => values.split(input, self.ended, &mut each),
             Splitter::Lines(lines) => lines.split(input, self.ended, &mut each),
         };
-    }
-}
-
-/// Turns UTF-16 with a byte-order mark into UTF-8 and drops any mark. Other bytes pass unchanged.
-pub(crate) fn decode<R: Read>(reader: R) -> DecodeReaderBytes<R, Vec<u8>> {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
-}
-
-#[derive(Debug, Default)]
-struct Lines {
-    ended: u64,
-    /// How much of the unfinished line is known to hold no line end.
-    searched: usize,
-    /// The unfinished line has been refused as too long.
-    refused: bool,
-}
-
-impl Lines {
-    /// Returns how much of `input` is done with.
-    fn split(&mut self, input: &[u8], last: bool, each: &mut impl FnMut(Item<'_>)) -> usize {
-        let mut start = 0;
-        while start < input.len() {
-            let rest = &input[start..];
-            let newline = memchr::memchr(b'\n', &rest[self.searched..]).map(|i| i + self.searched);
-            let bytes = &rest[..newline.unwrap_or(rest.len())];
-            let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
-            let line = self.ended + 1;
-            if !self.refused && bytes.len() > MAX_RECORD {
-                each(Item::Bad { line, fault: Fault::TooLong });
-                self.refused = true;
-            }
-            if newline.is_none() && !last {
-                self.searched = if self.refused { 0 } else { rest.len() };
-                return input.len() - self.searched;
-            }
-            if !self.refused {
-                each(Item::Record(Record { line, content: Content::Bytes(bytes) }));
-            }
-            *self = Self { ended: line, searched: 0, refused: false };
-            start += newline.map_or(rest.len(), |at| at + 1);
-        }
-        start
     }
 }

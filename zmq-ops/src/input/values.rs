@@ -1,5 +1,6 @@
 //! Finds the JSON values in a stream, and the next good one after a bad one.
 
+use super::skip::{Position, Skip};
 use super::{Content, Fault, Item, Record};
 use crate::MAX_RECORD;
 use crate::json::{BOM, JsonError, Scanner, is_space};
@@ -65,7 +66,7 @@ impl Values {
         if last {
             self.end_skip(each);
             if !matches!(std::mem::take(&mut self.place), Place::Outside | Place::Unsure) {
-                each(self.bad(JsonError::Expected("`]` before the end of the input").into()));
+                each(self.bad(expected("`]` before the end of the input")));
             }
         }
         start
@@ -88,22 +89,19 @@ impl Values {
             (0xEF, _) if BOM.starts_with(rest) && !last => return None,
             (b'[', Outside) => match is_label(rest) {
                 None if rest.len() < LOOKAHEAD && !last => return None,
-                Some(true) => {
-                    return self.refuse(JsonError::Expected("nothing after the `]`").into(), each);
-                }
+                Some(true) => return self.refuse(byte, expected("nothing after the `]`"), each),
                 _ => Opened,
             },
             (b'[', Unsure) if self.position.indent == 0 => Opened,
             (b',', AfterElement | Unsure) => AfterComma,
-            (b']', Opened | AfterElement | Unsure) => Outside,
+            // A comma too many, at the end of a line or of an array, is no record.
+            (b',', Outside) | (b']', Opened | AfterComma | AfterElement | Unsure) => Outside,
             (b'{' | b'[', AfterElement) => {
-                each(self.bad(JsonError::Expected("`,` or `]` before this value").into()));
+                each(self.bad(expected("`,` or `]` before this value")));
                 self.place = Unsure;
                 return Some(0);
             }
-            (_, AfterElement) => {
-                return self.refuse(JsonError::Expected("`,` or `]`").into(), each);
-            }
+            (_, AfterElement) => return self.refuse(byte, expected("`,` or `]`"), each),
             _ => {
                 self.scanner.reset();
                 self.phase = Phase::InValue;
@@ -123,14 +121,14 @@ impl Values {
         let end = match scanned {
             Ok(end) if end <= MAX_RECORD => end,
             Err(JsonError::Cut) if rest.len() <= MAX_RECORD && !last => return None,
-            Ok(_) | Err(JsonError::Cut) if rest.len() > MAX_RECORD => {
-                return self.refuse(Fault::TooLong, each);
+            Err(error) if error != JsonError::Cut || rest.len() <= MAX_RECORD => {
+                return self.refuse(rest[0], error.into(), each);
             }
-            other => return self.refuse(other.err().unwrap_or(JsonError::Cut).into(), each),
+            _ => return self.refuse(rest[0], Fault::TooLong, each),
         };
         let json = match self.scanner.finish(&rest[..end]) {
             Ok(json) => json,
-            Err(error) => return self.refuse(error.into(), each),
+            Err(error) => return self.refuse(rest[0], error.into(), each),
         };
         each(Item::Record(Record { line: self.position.line(), content: Content::Json(json) }));
         if json.text.len() < end {
@@ -146,10 +144,12 @@ impl Values {
 
     /// Keeps the `404` of a stray `404 not found` from being taken for an event.
     fn stands_alone(&self, after: &[u8], last: bool) -> Result<(), JsonError> {
-        match after.iter().take(LOOKAHEAD).find(|byte| !matches!(byte, b' ' | b'\t')) {
+        let in_array = self.place != Place::Outside;
+        let is_filler = |byte| matches!(byte, b' ' | b'\t') || (byte == b',' && !in_array);
+        match after.iter().take(LOOKAHEAD).find(|&&byte| !is_filler(byte)) {
             None if after.len() < LOOKAHEAD && !last => Err(JsonError::Cut),
             None | Some(b'\n' | b'\r') => Ok(()),
-            Some(b',' | b']') if self.place != Place::Outside => Ok(()),
+            Some(b',' | b']') if in_array => Ok(()),
             Some(_) => Err(JsonError::Expected("nothing after the value")),
         }
     }
@@ -158,30 +158,32 @@ impl Values {
         Item::Bad { line: self.position.line(), fault }
     }
 
-    /// Reports the record that starts here, and begins to look for the next from its first byte.
+    /// Reports the record that starts here, and begins to look for the next from its `first` byte.
     #[cold]
-    fn refuse(&mut self, fault: Fault, each: &mut impl FnMut(Item<'_>)) -> Option<usize> {
+    fn refuse(
+        &mut self,
+        first: u8,
+        fault: Fault,
+        each: &mut impl FnMut(Item<'_>),
+    ) -> Option<usize> {
         each(self.bad(fault));
         let in_array = self.place != Place::Outside;
         if in_array {
             self.place = Place::Unsure;
         }
-        self.phase = Phase::Skipping(Skip {
-            first_line: self.position.line(),
-            last_line: self.position.line(),
-            indent: self.position.indent,
-            brackets: in_array.then(Brackets::default),
-        });
+        self.phase = Phase::Skipping(Skip::new(first, &self.position, in_array));
         Some(0)
     }
 
     fn end_skip(&mut self, each: &mut impl FnMut(Item<'_>)) {
-        if let Phase::Skipping(skip) = std::mem::take(&mut self.phase)
-            && skip.last_line > skip.first_line
-        {
-            each(Item::Skipped { first: skip.first_line + 1, last: skip.last_line });
+        if let Phase::Skipping(skip) = std::mem::take(&mut self.phase) {
+            skip.further_lines().into_iter().for_each(each);
         }
     }
+}
+
+fn expected(what: &'static str) -> Fault {
+    JsonError::Expected(what).into()
 }
 
 /// Whether the `[` that starts `text` opens a label, as in `[1234] started`, and not an array.
@@ -193,97 +195,4 @@ fn is_label(text: &[u8]) -> Option<bool> {
     }
     let next = *bytes.find(|byte| !matches!(byte, b' ' | b'\t'))?;
     Some(!b"[{\r\n".contains(&next) && next != BOM[0])
-}
-
-/// The search for the end of a bad record.
-#[derive(Debug)]
-struct Skip {
-    first_line: u64,
-    last_line: u64,
-    /// A line indented further than the record's own is a part of it.
-    indent: usize,
-    /// In an array, which may be all one line, the record also ends where its brackets balance.
-    brackets: Option<Brackets>,
-}
-
-impl Skip {
-    /// Returns how much of `input` belongs to the bad record.
-    fn run(&mut self, input: &[u8], position: &mut Position) -> usize {
-        let mut at = 0;
-        while let Some(&byte) = input.get(at) {
-            let starts_record = matches!(byte, b'{' | b'[')
-                && !position.past_indent
-                && position.indent <= self.indent
-                && position.line() > self.first_line;
-            if starts_record || self.brackets.as_mut().is_some_and(|b| b.ends_element(byte)) {
-                return at;
-            }
-            if !is_space(byte) {
-                self.last_line = position.line();
-            }
-            position.pass(byte);
-            at += 1;
-            if position.past_indent && self.brackets.is_none() {
-                at += memchr::memchr2(b'\n', b'\r', &input[at..]).unwrap_or(input.len() - at);
-            }
-        }
-        input.len()
-    }
-}
-
-#[derive(Debug, Default)]
-struct Brackets {
-    depth: usize,
-    quoted: bool,
-    escaped: bool,
-}
-
-impl Brackets {
-    fn ends_element(&mut self, byte: u8) -> bool {
-        let escaped = std::mem::take(&mut self.escaped);
-        match byte {
-            b'\n' | b'\r' => self.quoted = false,
-            b'"' if !escaped => self.quoted = !self.quoted,
-            _ if self.quoted => self.escaped = byte == b'\\' && !escaped,
-            b',' | b']' if self.depth == 0 => return true,
-            b'{' | b'[' => self.depth += 1,
-            b'}' | b']' => self.depth = self.depth.saturating_sub(1),
-            _ => {}
-        }
-        false
-    }
-}
-
-/// Counts lines that end in LF, CRLF or CR.
-#[derive(Debug, Default)]
-struct Position {
-    lines_ended: u64,
-    indent: usize,
-    past_indent: bool,
-    after_cr: bool,
-}
-
-impl Position {
-    fn line(&self) -> u64 {
-        self.lines_ended + 1
-    }
-
-    #[inline]
-    fn pass(&mut self, byte: u8) {
-        match byte {
-            b'\n' if self.after_cr => {}
-            b'\n' | b'\r' => {
-                (self.lines_ended, self.indent, self.past_indent) = (self.line(), 0, false)
-            }
-            b' ' | b'\t' => self.indent += usize::from(!self.past_indent),
-            _ => self.past_indent = true,
-        }
-        self.after_cr = byte == b'\r';
-    }
-
-    /// `value` does not end in a line end.
-    fn pass_lines_in(&mut self, value: &[u8]) {
-        let ends = memchr::memchr2_iter(b'\n', b'\r', value);
-        self.lines_ended += ends.filter(|&at| !value[at..].starts_with(b"\r\n")).count() as u64;
-    }
 }

@@ -12,7 +12,6 @@ const MAX_NUMBER: usize = 64 << 10;
 
 /// Why some text is not JSON.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum JsonError {
     /// The text has something else where this was due.
     #[error("expected {0}")]
@@ -228,6 +227,8 @@ impl Scanner {
 fn unexpected(byte: u8, expected: &'static str) -> JsonError {
     JsonError::Expected(match byte {
         b'/' | b'#' => "JSON, which has no comments",
+        b'`' => "JSON, not a Markdown fence",
+        0 => "JSON, not a zero byte; if this is UTF-16 without a byte-order mark, save it as UTF-8",
         _ => expected,
     })
 }

@@ -70,11 +70,17 @@ fn matches_in(block: &[u8; BLOCK]) -> u64 {
     })
 }
 
+/// How many bytes come before the first of them.
+#[inline]
+pub(crate) fn plain_len(bytes: &[u8]) -> usize {
+    Specials::new(bytes).next(0)
+}
+
 /// Whether `text` has none of them.
 #[inline]
 pub(super) fn is_plain(text: &str) -> bool {
     match text.len() {
         ..=16 => !text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\'),
-        len => Specials::new(text.as_bytes()).next(0) == len,
+        len => plain_len(text.as_bytes()) == len,
     }
 }

@@ -6,6 +6,7 @@ use crate::{Error, MAX_RECORD, Template};
 
 /// How an event becomes a payload. None ends in a newline.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Encoding {
     /// One line of JSON.
@@ -15,7 +16,7 @@ pub enum Encoding {
     Json,
     /// Each input line, or the bytes given, as they are.
     Raw,
-    /// Replays what [`Format::Blob`](crate::Format::Blob) gave, frame for frame.
+    /// Replays what the blob format gave with its prefix kept, frame for frame.
     Blob,
 }
 

@@ -17,8 +17,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use zmtp_mio::Endpoint;
 
-use crate::builder::{Side, spawn};
 use crate::input::Content;
+use crate::link::Side;
 use crate::{Builder, Error, Progress, Stop, Totals};
 pub use encoder::Encoding;
 use pipeline::Pipeline;
@@ -53,21 +53,6 @@ impl Sink {
     /// `serve`: binds, for subscribers to connect.
     pub fn bind(endpoint: impl ToString) -> Builder<SinkSettings> {
         Builder::new(Side::Bind, endpoint, SinkSettings::default())
-    }
-
-    fn new(
-        pipeline: Pipeline,
-        endpoints: Vec<Endpoint>,
-        stop: Stop,
-        needs_timer: bool,
-    ) -> Result<Self, Error> {
-        let (encoding, progress) = (pipeline.encoder.encoding, pipeline.progress.clone());
-        let shared = Arc::new(Shared::new(pipeline));
-        if needs_timer {
-            let shared = shared.clone();
-            spawn("zmq-ops-timer", move || shared.run_timer())?;
-        }
-        Ok(Self { shared, endpoints, encoding, stop, progress, serialized: Vec::new() })
     }
 
     /// The endpoints, with the real port where any was asked for.
@@ -105,8 +90,11 @@ impl Sink {
         pipeline.accept(Content::Bytes(event))
     }
 
-    /// Sends each [record](crate::input::Records) of `reader` as soon as it is complete, until the
+    /// Sends each record of `reader` as soon as it is complete, until the
     /// input ends or the sink is stopped. A bad record is logged with its line, and counted.
+    ///
+    /// The records are JSON values, one a line, indented or in an array; with [`Encoding::Raw`],
+    /// lines. The text is UTF-8, or UTF-16 with a byte-order mark.
     ///
     /// Nothing is read before the first subscriber has come. A stop does not wait for a blocked
     /// read: `reader` is dropped when that returns.
@@ -130,9 +118,7 @@ impl Sink {
 
 fn finish(mut pipeline: Pipeline) -> Result<Totals, Error> {
     pipeline.send_batches()?;
-    let mut totals = pipeline.progress.totals();
-    totals += pipeline.outlet.close()?;
-    Ok(totals)
+    Ok([pipeline.progress.totals(), pipeline.outlet.close()?].into_iter().sum())
 }
 
 impl Drop for Sink {

@@ -1,11 +1,12 @@
 //! A sink's socket, and every way in which sending waits or gives up.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use zmtp_mio::{Error as SocketError, Pub, Push, WhenFull};
 
 use super::resend::Backlog;
-use crate::builder::{Sockets, either};
+use crate::link::{Sockets, either};
 use crate::stop::Watch;
 use crate::{Error, Stop, Totals};
 
@@ -28,7 +29,7 @@ pub(super) struct Outlet {
     awaited: Option<Audience>,
     backlog: Option<Backlog>,
     stop: Stop,
-    _watch: Watch,
+    _watch: Arc<Watch>,
     /// Waiting is bounded even without a stop.
     pub(super) hurried: bool,
     gave_up: bool,
@@ -42,8 +43,7 @@ impl Outlet {
         backlog: Option<Backlog>,
         stop: &Stop,
     ) -> Self {
-        let interrupter = either!(&sockets, socket => socket.interrupter());
-        let _watch = stop.watch(move || interrupter.interrupt());
+        let _watch = either!(&sockets, socket => stop.interrupt(socket));
         Self {
             sockets,
             awaited,
@@ -203,9 +203,8 @@ impl Outlet {
             true => Duration::MAX,
             false => MOMENT,
         };
-        let mut totals =
+        let totals =
             Totals::of_closed(either!(self.sockets, socket => socket.close_timeout(time)))?;
-        totals.dropped += self.dropped;
-        Ok(Totals { events: 0, ..totals })
+        Ok(Totals { dropped: totals.dropped + self.dropped, ..totals })
     }
 }

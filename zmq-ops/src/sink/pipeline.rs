@@ -32,14 +32,17 @@ impl Pipeline {
             || self.encoder.encoding == Encoding::Blob
     }
 
-    /// Sends one record, and counts it as sent or as rejected.
+    /// Sends one record, and counts it as an event or as rejected.
     #[inline]
     pub(super) fn accept(&mut self, record: Content<'_>) -> Result<(), Error> {
+        self.progress.add(1, 0);
         let result = match record {
             Content::Json(event) => self.event(event),
             Content::Bytes(bytes) => self.bytes(bytes),
         };
-        self.progress.add(result.is_ok().into(), matches!(result, Err(Error::Rejected(_))).into());
+        if let Err(Error::Rejected(_)) = result {
+            self.progress.take_back(1);
+        }
         result
     }
 
@@ -92,7 +95,7 @@ impl Pipeline {
         match self.encoder.send(heads, array, &mut self.outlet) {
             Err(Error::Rejected(why)) => {
                 tracing::warn!("a batch of {} event(s) is rejected: {why}", batch.events);
-                self.progress.add(0, batch.events);
+                self.progress.take_back(batch.events);
             }
             other => other?,
         }

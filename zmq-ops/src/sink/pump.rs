@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::pipeline::Pipeline;
 use super::shared::{Locked, Shared};
 use super::{Encoding, Sink};
-use crate::builder::spawn;
 use crate::input::{Item, Records};
+use crate::threads::spawn;
 use crate::{Error, Stop};
 
 /// How long after a stop a read may take to return and still have its records sent.
@@ -85,7 +85,7 @@ fn offer(item: Item<'_>, pipelines: &mut [&mut Pipeline]) -> Result<(), Error> {
             for pipeline in pipelines {
                 match pipeline.accept(record.content) {
                     Err(Error::Rejected(why)) => {
-                        tracing::warn!("line {}: record rejected: {why}", record.line())
+                        tracing::warn!("line {}: record rejected: {why}", record.line)
                     }
                     other => other?,
                 }

@@ -8,17 +8,16 @@ use super::encoder::{Addresser, Encoder};
 use super::outlet::{Audience, Outlet};
 use super::pipeline::Pipeline;
 use super::resend::Backlog;
+use super::shared::Shared;
 use super::{Encoding, Select, Sink};
-use crate::builder::{Sockets, either};
+use crate::link::{SETTLE, Sockets, either};
 use crate::{Builder, Error, Progress, Template};
-
-/// How long subscriptions must have stopped arriving before sending starts.
-const SETTLE: Duration = Duration::from_millis(20);
 
 const BATCH_LINGER: Duration = Duration::from_millis(100);
 
 /// The socket type of a [`Sink`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum SinkMode {
     /// PUB: each message goes to every subscriber that wants it.
     #[default]
@@ -159,7 +158,9 @@ impl Builder<SinkSettings> {
             scanner: None,
             selected: Vec::new(),
         };
-        Sink::new(pipeline, endpoints, link.stop, needs_timer)
+        let (encoding, progress) = (settings.encoding, pipeline.progress.clone());
+        let shared = Shared::start(pipeline, needs_timer)?;
+        Ok(Sink { shared, endpoints, encoding, stop: link.stop, progress, serialized: Vec::new() })
     }
 }
 
@@ -167,40 +168,24 @@ impl SinkSettings {
     fn check(&self) -> Result<(), &'static str> {
         let (prefix, topic, resend) =
             (self.prefix.is_some(), self.topic.is_some(), self.resend_topic.is_some());
-        let conflicts = [
-            (
-                prefix && (topic || resend),
-                "a prefix shares the payload's frame and a topic has its own; choose one",
-            ),
-            (
-                self.encoding == Encoding::Blob && (prefix || topic || resend),
-                "the blob encoding replays whole messages, so it takes no prefix or topic",
-            ),
-            (
-                self.data_template.is_some() && self.encoding != Encoding::Ndjson,
-                "a data template makes the payload, so it takes no encoding",
-            ),
-            (
-                self.batch.is_some() && matches!(self.encoding, Encoding::Raw | Encoding::Blob),
-                "a batch is a JSON array, so it needs the ndjson or json encoding",
-            ),
-            (
-                self.batch_linger.is_some() && self.batch.is_none(),
-                "a batch linger time needs a batch size",
-            ),
-            (
-                self.unmonitored
-                    && (self.subscribers.is_some() || self.timeout.is_some() || resend),
-                "a number of subscribers, a timeout and a resend topic each need the monitor on",
-            ),
-            (
-                resend && self.mode == SinkMode::Push,
-                "a resend topic is for subscribers, which the push mode does not have",
-            ),
-        ];
-        conflicts
-            .into_iter()
-            .find(|(applies, _)| *applies)
-            .map_or(Ok(()), |(_, reason)| Err(reason))
+        Err(if prefix && (topic || resend) {
+            "a prefix shares the payload's frame and a topic has its own; choose one"
+        } else if self.encoding == Encoding::Blob && (prefix || topic || resend) {
+            "the blob encoding replays whole messages, so it takes no prefix or topic"
+        } else if self.data_template.is_some() && self.encoding != Encoding::Ndjson {
+            "a data template makes the payload, so it takes no encoding"
+        } else if self.batch.is_some() && matches!(self.encoding, Encoding::Raw | Encoding::Blob) {
+            "a batch is a JSON array, so it needs the ndjson or json encoding"
+        } else if self.batch_linger.is_some() && self.batch.is_none() {
+            "a batch linger time needs a batch size"
+        } else if self.unmonitored
+            && (self.subscribers.is_some() || self.timeout.is_some() || resend)
+        {
+            "a number of subscribers, a timeout and a resend topic each need the monitor on"
+        } else if resend && self.mode == SinkMode::Push {
+            "a resend topic is for subscribers, which the push mode does not have"
+        } else {
+            return Ok(());
+        })
     }
 }

@@ -1,11 +1,11 @@
 //! A pipeline behind a lock, with a thread that does what comes due while the caller is elsewhere.
 
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use super::pipeline::Pipeline;
 use crate::Error;
-use crate::stop::lock;
+use crate::threads::{lock, spawn};
 
 #[derive(Debug)]
 pub(super) struct Shared {
@@ -30,11 +30,14 @@ pub(super) struct Locked<'a> {
 }
 
 impl Shared {
-    pub(super) fn new(pipeline: Pipeline) -> Self {
-        Self {
-            state: Mutex::new(State { pipeline: Some(pipeline), alarm: None, failure: None }),
-            changed: Condvar::new(),
+    pub(super) fn start(pipeline: Pipeline, needs_timer: bool) -> Result<Arc<Self>, Error> {
+        let state = Mutex::new(State { pipeline: Some(pipeline), alarm: None, failure: None });
+        let shared = Arc::new(Self { state, changed: Condvar::new() });
+        if needs_timer {
+            let shared = shared.clone();
+            spawn("zmq-ops-timer", move || shared.run_timer())?;
         }
+        Ok(shared)
     }
 
     pub(super) fn lock(&self) -> Locked<'_> {
@@ -48,18 +51,15 @@ impl Shared {
         pipeline
     }
 
-    pub(super) fn run_timer(&self) {
+    fn run_timer(&self) {
         let mut state = lock(&self.state);
         while let Some(pipeline) = &mut state.pipeline {
             let failure = pipeline.tick().err();
             state.alarm = pipeline.due();
             state.failure = state.failure.take().or(failure);
-            state = match state.alarm.map(|at| at.saturating_duration_since(Instant::now())) {
-                Some(time) => {
-                    self.changed.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0
-                }
-                None => self.changed.wait(state).unwrap_or_else(PoisonError::into_inner),
-            };
+            let time = state.alarm.map_or(Duration::MAX, |at| at.duration_since(Instant::now()));
+            state =
+                self.changed.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0;
         }
     }
 }

@@ -7,8 +7,10 @@ use zmtp_core::MessageRef;
 use super::filter::Filter;
 use super::format::{self, unmarked};
 use super::{Events, Format, Parser, SourceMode};
+use crate::Endpoint;
 use crate::json::write;
 
+#[derive(Debug)]
 pub(super) enum Reader {
     Format(Format),
     Custom(Box<dyn Parser>),
@@ -29,14 +31,9 @@ impl Reader {
     }
 }
 
-impl fmt::Debug for Reader {
+impl fmt::Debug for dyn Parser {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Format(format) => format.fmt(f),
-            Self::Custom(_) => f.write_str("Custom"),
-            Self::Text => f.write_str("Text"),
-            Self::Value => f.write_str("Value"),
-        }
+        f.write_str("Parser")
     }
 }
 
@@ -53,14 +50,14 @@ pub(super) struct Decoder {
 
 impl Decoder {
     /// What an envelope has before `originalMessage`.
-    pub(super) fn envelope_head(id: &str, mode: SourceMode, url: &str) -> Vec<u8> {
+    pub(super) fn envelope_head(id: &str, mode: SourceMode, url: &Endpoint) -> Vec<u8> {
         let mut head = br#"{"id":"#.to_vec();
         write::string(&mut head, id);
         head.extend_from_slice(match mode {
             SourceMode::Sub => br#","type":"zmq","mode":"sub","url":"#,
             SourceMode::Pull => br#","type":"zmq","mode":"pull","url":"#,
         });
-        write::string(&mut head, url);
+        write::string(&mut head, &url.to_string());
         head.extend_from_slice(br#","originalMessage":"#);
         head
     }
@@ -109,7 +106,9 @@ impl Decoder {
             Reader::Value => {
                 events.with_scanner(|scanner, events| match scanner.whole(unmarked(payload)) {
                     Ok(json) => events.add(json.text.as_bytes()),
-                    Err(error) => events.reject_as(error, |out| text(out, payload)),
+                    Err(error) => {
+                        events.reject_as(format::explain(payload, error), |out| text(out, payload))
+                    }
                 })
             }
         }

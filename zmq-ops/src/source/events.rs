@@ -12,13 +12,14 @@ const MAX_EXPANSION: usize = 2 * MAX_RECORD;
 
 /// What to do with a payload, or a line of one, that does not parse. Each is counted.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum OnError {
     /// Warn, and give `{"error":"<why>","message":"<base64>"}` in its place.
     #[default]
     Keep,
     /// Warn, and give nothing.
     Skip,
-    /// Give the events before it, and then [`Error::Rejected`].
+    /// Give the events before it, and then fail.
     Fail,
 }
 
@@ -56,7 +57,8 @@ impl<'a> Event<'a> {
     }
 }
 
-/// Where a [`Parser`](crate::Parser) puts what it finds.
+/// Where a [`Parser`](crate::Parser) puts what it finds. The default is an empty list that keeps
+/// errors, for testing a parser by itself.
 #[derive(Debug, Default)]
 pub struct Events {
     /// Each event, followed by a newline.
@@ -80,11 +82,6 @@ struct Mark {
 }
 
 impl Events {
-    /// An empty list that keeps errors, for running a parser by itself.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Adds an event.
     pub fn push<T: Serialize + ?Sized>(&mut self, event: &T) -> Result<(), Error> {
         // A `RawValue` may bring line ends with it.
@@ -131,6 +128,16 @@ impl Events {
     #[inline]
     pub(super) fn add(&mut self, event: &[u8]) {
         self.add_with(|out| out.extend_from_slice(event));
+    }
+
+    /// Adds an object of one string. `opening` goes up to the colon.
+    #[inline]
+    pub(super) fn add_text(&mut self, opening: &[u8], text: &str) {
+        self.add_with(|out| {
+            out.extend_from_slice(opening);
+            write::string(out, text);
+            out.push(b'}');
+        });
     }
 
     #[inline]

@@ -2,7 +2,11 @@
 
 use super::{Events, syslog};
 use crate::BoxError;
+use crate::input::lines;
 use crate::json::{BOM, JsonError, Scanner, skip_space, write};
+
+/// The longest text that an error offers as a forgotten prefix.
+const MAX_HINT: usize = 128;
 
 /// Turns one payload into events. Any closure of the right shape is a parser.
 ///
@@ -30,6 +34,7 @@ impl<F: FnMut(&[u8], &mut Events) -> Result<(), BoxError> + Send> Parser for F {
 
 /// The built-in parsers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Format {
     /// `{"message":"<base64>"}` for each message, with `"topic"` and `"extra"` for further frames.
@@ -49,17 +54,18 @@ pub enum Format {
 impl Parser for Format {
     #[inline]
     fn parse(&mut self, payload: &[u8], events: &mut Events) -> Result<(), BoxError> {
+        let text = unmarked(payload);
         match self {
             Self::Blob => blob(None, payload, [].into_iter(), events),
             Self::Raw => events.add(payload),
             // A sender of one line a message sends a blank one as an empty payload.
             Self::Lines if payload.is_empty() => text_line(payload, events),
-            Self::Lines => lines(payload).for_each(|line| text_line(line, events)),
-            Self::Json => {
-                events.with_scanner(|scanner, events| json(unmarked(payload), scanner, events))?
-            }
-            Self::Ndjson => events.with_scanner(|scanner, events| ndjson(payload, scanner, events)),
-            Self::Syslog => syslog::parse(lines(payload), events),
+            Self::Lines => lines(text).for_each(|line| text_line(line, events)),
+            Self::Json => events
+                .with_scanner(|scanner, events| json(text, scanner, events))
+                .map_err(|error| explain(text, error))?,
+            Self::Ndjson => events.with_scanner(|scanner, events| ndjson(text, scanner, events)),
+            Self::Syslog => syslog::parse(lines(text), events),
         }
         Ok(())
     }
@@ -69,18 +75,16 @@ pub(super) fn unmarked(payload: &[u8]) -> &[u8] {
     payload.strip_prefix(BOM).unwrap_or(payload)
 }
 
-/// The lines of `payload`, without their LF or CRLF.
-fn lines(payload: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut rest = unmarked(payload);
-    std::iter::from_fn(move || {
-        if rest.is_empty() {
-            return None;
-        }
-        let line;
-        (line, rest) = memchr::memchr(b'\n', rest)
-            .map_or((rest, &[][..]), |at| (&rest[..at], &rest[at + 1..]));
-        Some(line.strip_suffix(b"\r").unwrap_or(line))
-    })
+/// Why `payload` is not JSON. Most often it still has its prefix.
+#[cold]
+pub(super) fn explain(payload: &[u8], error: JsonError) -> String {
+    let start = payload.iter().take(MAX_HINT).position(|byte| matches!(byte, b'{' | b'['));
+    let (before, json) = payload.split_at(start.unwrap_or(0));
+    if before.trim_ascii().is_empty() || Scanner::default().whole(json).is_err() {
+        return error.to_string();
+    }
+    let before = String::from_utf8_lossy(before);
+    format!("{before:?} comes before the JSON; if that is a prefix, subscribe with it (--prefix)")
 }
 
 pub(super) fn blob<'a>(
@@ -107,11 +111,7 @@ pub(super) fn blob<'a>(
 
 fn text_line(line: &[u8], events: &mut Events) {
     match simdutf8::basic::from_utf8(line) {
-        Ok(text) => events.add_with(|out| {
-            out.extend_from_slice(br#"{"line":"#);
-            write::string(out, text);
-            out.push(b'}');
-        }),
+        Ok(text) => events.add_text(br#"{"line":"#, text),
         Err(_) => events.reject(line, JsonError::Utf8),
     }
 }
@@ -120,7 +120,7 @@ fn ndjson(payload: &[u8], scanner: &mut Scanner, events: &mut Events) {
     for line in lines(payload).filter(|line| skip_space(line, 0) < line.len()) {
         match scanner.whole(line) {
             Ok(json) => events.add(json.text.as_bytes()),
-            Err(error) => events.reject(line, error),
+            Err(error) => events.reject(line, explain(line, error)),
         }
     }
 }

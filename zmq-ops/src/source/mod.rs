@@ -16,8 +16,9 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use zmtp_mio::{Endpoint, Error as SocketError, Pull, Sub};
 
-use crate::builder::{Side, Sockets, either};
-use crate::stop::{Watch, lock};
+use crate::link::{Side, Sockets, Unreached, either};
+use crate::stop::Watch;
+use crate::threads::lock;
 use crate::{Builder, Error, Progress, Stop, Totals};
 use decoder::Decoder;
 pub use events::{Event, Events, OnError};
@@ -49,7 +50,9 @@ pub struct Source {
     given: usize,
     quota: Arc<Quota>,
     stop: Stop,
-    _watch: Watch,
+    _watch: Arc<Watch>,
+    /// Taken when a timeout is reported, so that this happens once.
+    unreached: Option<Unreached>,
     drain_until: Option<Instant>,
     progress: Progress,
     unmatched: u64,
@@ -155,7 +158,7 @@ impl Source {
         loop {
             let stopped = self.stop.is_stopped();
             if self.quota.ended.is_stopped() || (stopped && self.has_drained()) {
-                return Ok(false);
+                return self.judge_timeout().map(|()| false);
             }
             let before = self.decoder.events.len();
             match self.decode_next(wait.take().filter(|_| !stopped)) {
@@ -168,17 +171,34 @@ impl Source {
                     // A flood of unwanted messages must hold up neither the output nor the timeout.
                     if self.unmatched.is_multiple_of(1024) {
                         before_waiting(self)?;
-                        self.quota.patience(&mut lull)?;
+                        self.quota.patience(&mut lull);
                     }
                 }
                 Err(SocketError::WouldBlock) if stopped => return Ok(false),
                 Err(SocketError::WouldBlock | SocketError::TimedOut) => {
                     before_waiting(self)?;
-                    wait = Some(self.quota.patience(&mut lull)?);
+                    wait = Some(self.quota.patience(&mut lull));
                 }
                 Err(SocketError::Interrupted) => {}
                 Err(error) => return Err(error.into()),
             }
+        }
+    }
+
+    /// A timeout is a good end only for a feed that was reached, and owes no more events.
+    #[cold]
+    fn judge_timeout(&mut self) -> Result<(), Error> {
+        let (Some(&waited), Some(unreached)) = (self.quota.timed_out.get(), self.unreached.take())
+        else {
+            return Ok(());
+        };
+        // The thread that follows the connections may be behind.
+        let had_peer = self.progress.totals().events > 0
+            || either!(&self.sockets, socket => socket.peers() > 0);
+        match (lock(&unreached).take(), self.quota.missing()) {
+            (Some(last_try), _) if !had_peer => Err(Error::NeverConnected { last_try, waited }),
+            (_, 0) => Ok(()),
+            (_, missing) => Err(Error::TooFewEvents { missing, waited }),
         }
     }
 
@@ -236,8 +256,7 @@ pub fn write_from_all(sources: &mut [Source], out: impl Write + Send) -> Result<
     };
     let run = |source: &mut Source| {
         source.quota = quota.clone();
-        let interrupter = either!(&source.sockets, socket => socket.interrupter());
-        let _watch = quota.ended.watch(move || interrupter.interrupt());
+        let _watch = either!(&source.sockets, socket => quota.ended.interrupt(socket));
         source.write_lines(&out).inspect_err(|_| quota.ended.stop())
     };
     thread::scope(|scope| {

@@ -1,16 +1,19 @@
 //! When a source ends by itself. Sources that run together share one count and one timeout.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::{Error, Stop};
+use crate::Stop;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Quota {
     events_left: Option<AtomicU64>,
     timeout: Option<Duration>,
     messages: AtomicU64,
     pub(super) ended: Stop,
+    /// The timeout, once it has ended the sources.
+    pub(super) timed_out: OnceLock<Duration>,
 }
 
 /// When a source ran out of messages, and how many all the sources had seen by then.
@@ -22,7 +25,7 @@ impl Quota {
         if count == Some(0) {
             ended.stop();
         }
-        Self { events_left: count.map(AtomicU64::new), timeout, messages: AtomicU64::new(0), ended }
+        Self { events_left: count.map(AtomicU64::new), timeout, ended, ..Self::default() }
     }
 
     /// Notes a message, and returns how many of its events may be given out.
@@ -43,20 +46,23 @@ impl Quota {
     }
 
     /// How much longer to wait for a message. When the time is up it ends the sources.
-    pub(super) fn patience(&self, lull: &mut Lull) -> Result<Duration, Error> {
+    pub(super) fn patience(&self, lull: &mut Lull) -> Duration {
         let Some(timeout) = self.timeout else {
-            return Ok(Duration::MAX);
+            return Duration::MAX;
         };
         let messages = self.messages.load(Relaxed);
         lull.take_if(|(_, seen)| *seen != messages);
         let left = timeout
             .saturating_sub(lull.get_or_insert_with(|| (Instant::now(), messages)).0.elapsed());
         if left.is_zero() {
+            _ = self.timed_out.set(timeout);
             self.ended.stop();
-            if let Some(missing @ 1..) = self.events_left.as_ref().map(|left| left.load(Relaxed)) {
-                return Err(Error::TooFewEvents { missing, waited: timeout });
-            }
         }
-        Ok(left)
+        left
+    }
+
+    /// How many events are still wanted, if there is a count.
+    pub(super) fn missing(&self) -> u64 {
+        self.events_left.as_ref().map_or(0, |left| left.load(Relaxed))
     }
 }

@@ -7,11 +7,12 @@ use super::decoder::{Decoder, Reader};
 use super::filter::Filter;
 use super::quota::Quota;
 use super::{Events, Format, OnError, Parser, Source};
-use crate::builder::{Sockets, either};
+use crate::link::{Sockets, either};
 use crate::{Builder, Error, Progress};
 
 /// The socket type of a [`Source`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum SourceMode {
     /// SUB: every message of a publisher that matches a prefix or channel.
     #[default]
@@ -92,7 +93,8 @@ impl Builder<SourceSettings> {
         self
     }
 
-    /// Ends after this long with no message: with [`Error::TooFewEvents`] if there is a count.
+    /// Ends after this long with no message. That is [`Error::NeverConnected`] if the source
+    /// connects and has never had a peer, and [`Error::TooFewEvents`] if there is a count.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.settings.timeout = Some(timeout);
         self
@@ -112,21 +114,16 @@ impl Builder<SourceSettings> {
             }
         };
         let endpoints = either!(&mut sockets, socket => link.attach(socket))?;
-        let envelope = |endpoint: &crate::Endpoint| {
-            Some(Decoder::envelope_head(
-                settings.envelope_id.as_ref()?,
-                settings.mode,
-                &endpoint.to_string(),
-            ))
-        };
+        let envelope =
+            |url| Some(Decoder::envelope_head(settings.envelope_id.as_ref()?, settings.mode, url));
         let envelopes: Vec<_> = endpoints.iter().filter_map(envelope).collect();
-        let mut events = Events::new();
+        let mut events = Events::default();
         events.on_error = settings.on_error;
         events.head = envelopes.first().cloned().unwrap_or_default();
         let reader = Reader::choose(settings.reader, settings.envelope_id.is_some());
-        let interrupter = either!(&sockets, socket => socket.interrupter());
         Ok(Source {
-            _watch: link.stop.watch(move || interrupter.interrupt()),
+            _watch: either!(&sockets, socket => link.stop.interrupt(socket)),
+            unreached: Some(link.unreached),
             sockets,
             endpoints,
             envelopes,

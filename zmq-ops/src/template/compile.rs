@@ -1,80 +1,11 @@
-//! Turns either syntax into one tree, with functions and variables already looked up.
+//! Turns either syntax into one tree.
 
 use gotmpl::parse as go;
 
 use super::TemplateError;
 use super::functions::Function;
+use super::tree::{Block, Expr, Head, Node};
 use super::value::Value;
-
-#[derive(Debug, Clone)]
-pub(super) enum Node {
-    Text {
-        text: String,
-        /// Where the text leaves off, for each place in which it may start.
-        leaves: [Quoting; 3],
-    },
-    Print(Expr),
-    Set(Head),
-    If(Block),
-    With(Block),
-    Range(Block),
-    Break,
-    Continue,
-}
-
-/// A pipeline, and the variables that it sets.
-#[derive(Debug, Clone)]
-pub(super) struct Head {
-    pub(super) slots: Vec<usize>,
-    pub(super) value: Expr,
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Block {
-    pub(super) head: Head,
-    pub(super) body: Vec<Node>,
-    pub(super) otherwise: Vec<Node>,
-}
-
-#[derive(Debug, Clone)]
-pub(super) enum Expr {
-    Dot,
-    /// `$`.
-    Root,
-    Variable(usize),
-    Constant(Value<'static>),
-    Field(Box<Expr>, String),
-    Call(Function, Vec<Expr>),
-}
-
-/// A place in JSON text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Quoting {
-    Outside,
-    Inside,
-    AfterBackslash,
-}
-
-impl Quoting {
-    fn after(self, byte: u8) -> Self {
-        match (self, byte) {
-            (Self::Outside, b'"') | (Self::AfterBackslash, _) => Self::Inside,
-            (Self::Inside, b'"') => Self::Outside,
-            (Self::Inside, b'\\') => Self::AfterBackslash,
-            _ => self,
-        }
-    }
-}
-
-impl Node {
-    pub(super) fn text(text: &str) -> Self {
-        let starts = [Quoting::Outside, Quoting::Inside, Quoting::AfterBackslash];
-        Self::Text {
-            text: text.into(),
-            leaves: starts.map(|s| text.bytes().fold(s, Quoting::after)),
-        }
-    }
-}
 
 /// Fields and pipes nest in the tree, which is walked by recursion.
 const MAX_CHAIN: usize = 32;
@@ -270,67 +201,4 @@ impl Compiler<'_> {
         }
         Ok(path(base, fields.iter().map(go::SmolStr::as_str)))
     }
-}
-
-/// Whether the template writes JSON, so that what its actions print has to be escaped.
-pub(super) fn is_json(nodes: &[Node]) -> bool {
-    may_open_json(nodes) || is_bracketed(nodes)
-}
-
-/// Whether any branch starts as only JSON does, such as with `{"`.
-fn may_open_json(nodes: &[Node]) -> bool {
-    for node in nodes {
-        match node {
-            Node::Text { text, .. } => {
-                let mut marks = text.bytes().filter(|byte| !byte.is_ascii_whitespace());
-                if let Some(first) = marks.next() {
-                    let second = marks.next();
-                    return matches!(
-                        (first, second),
-                        (b'{', Some(b'"')) | (b'[', Some(b'{' | b'"'))
-                    );
-                }
-            }
-            Node::Print(_) => return false,
-            Node::If(block) | Node::With(block) | Node::Range(block) => {
-                if may_open_json(&block.body) || may_open_json(&block.otherwise) {
-                    return true;
-                }
-            }
-            Node::Set(_) | Node::Break | Node::Continue => {}
-        }
-    }
-    false
-}
-
-/// Whether the template starts with a bracket of its own and ends with the one that matches it.
-/// `[{{.level}}] disk [sda]` does not.
-fn is_bracketed(nodes: &[Node]) -> bool {
-    fn outline(nodes: &[Node], out: &mut Vec<u8>) {
-        for node in nodes {
-            match node {
-                Node::Text { text, .. } => out.extend_from_slice(text.as_bytes()),
-                Node::Print(_) => out.push(b'0'),
-                Node::If(block) | Node::With(block) | Node::Range(block) => {
-                    outline(&block.body, out)
-                }
-                Node::Set(_) | Node::Break | Node::Continue => {}
-            }
-        }
-    }
-    let mut text = Vec::new();
-    outline(nodes, &mut text);
-    let [open @ (b'{' | b'['), inside @ .., close] = text.trim_ascii() else {
-        return false;
-    };
-    let (mut quoting, mut depth) = (Quoting::Outside, 1_usize);
-    for &byte in inside {
-        match (quoting, byte) {
-            (Quoting::Outside, b'{' | b'[') => depth += 1,
-            (Quoting::Outside, b'}' | b']') if depth == 1 => return false,
-            (Quoting::Outside, b'}' | b']') => depth -= 1,
-            _ => quoting = quoting.after(byte),
-        }
-    }
-    *close == open + 2
 }

@@ -50,8 +50,6 @@ const FUNCTIONS: &[Function] = &[
     logic("gt", 2, 2, |a| ordered(a, Ordering::is_gt)),
     logic("ge", 2, 2, |a| ordered(a, Ordering::is_ge)),
     logic("default", 2, 2, |a| Ok(a[usize::from(a[1].is_true())].clone())),
-    logic("print", 0, MANY, |a| Ok(Value::text(print(a)))),
-    logic("println", 0, MANY, |a| Ok(Value::text(words(a).collect::<Vec<_>>().join(" ") + "\n"))),
     logic("printf", 1, MANY, |a| printf(a[0].printed(), &a[1..]).map(Value::text)),
     Function { name: "json", least: 1, most: 1, kind: Kind::Json },
     Function { name: "toJson", least: 1, most: 1, kind: Kind::Json },
@@ -104,18 +102,6 @@ fn ordered<'a>(args: &[Value<'a>], wanted: fn(Ordering) -> bool) -> Outcome<'a> 
         Some(order) => Ok(Value::Bool(wanted(order))),
         None => Err(format!("cannot compare {} with {}", args[0].describe(), args[1].describe())),
     }
-}
-
-fn words<'v>(args: &'v [Value<'_>]) -> impl Iterator<Item = &'v str> {
-    args.iter().inspect(|arg| arg.warn_if_missing()).map(Value::printed)
-}
-
-/// As in Go, a space goes between two operands when neither is a string.
-fn print(args: &[Value<'_>]) -> String {
-    let is_text = |at: usize| matches!(args[at], Value::Text(_));
-    let spaced =
-        |(at, word)| [if at == 0 || is_text(at - 1) || is_text(at) { "" } else { " " }, word];
-    words(args).enumerate().flat_map(spaced).collect()
 }
 
 fn index<'a>(value: Value<'a>, key: &Value<'a>) -> Outcome<'a> {

@@ -1,15 +1,17 @@
 //! Text made from an event: Go templates and Tenzir's `{field}` placeholders.
 
 mod compile;
+mod escape;
 mod functions;
 mod printf;
 mod render;
+mod tree;
 mod value;
 
 use std::str::FromStr;
 
 use crate::json::{Json, Scanner};
-use compile::Node;
+use tree::Node;
 
 /// A template for a prefix, a topic or a payload.
 ///
@@ -107,6 +109,6 @@ impl FromStr for Template {
             true => (compile::go(source)?, "<no value>"),
             false => ((compile::placeholders(source), 0), "null"),
         };
-        Ok(Self { is_json: compile::is_json(&nodes), nodes, variables, missing })
+        Ok(Self { is_json: escape::is_json(&nodes), nodes, variables, missing })
     }
 }

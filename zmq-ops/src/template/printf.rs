@@ -1,8 +1,10 @@
 //! Go's `printf`, for the verbs that suit JSON values. Where Go would print `%!d(string=…)` into
 //! the message, this fails.
 
+use super::escape;
 use super::functions::fits;
 use super::value::{Number, Value};
+use crate::json::Quoting;
 
 const MAX_WIDTH: usize = 1024;
 
@@ -13,36 +15,52 @@ struct Directive<'a> {
     verb: char,
 }
 
+/// A format that is JSON has its arguments escaped, as a template that is JSON has.
 pub(super) fn printf(mut format: &str, args: &[Value<'_>]) -> Result<String, String> {
-    let (mut out, mut args) = (String::with_capacity(format.len() + 32), args.iter());
-    while let Some((text, rest)) = format.split_once('%') {
-        out += text;
-        format = rest;
-        let directive = Directive::parse(&mut format)?;
-        match directive.verb {
-            '%' => out.push('%'),
-            _ => {
-                directive.write(args.next().ok_or("too few arguments for the format")?, &mut out)?
-            }
+    let mut quoting = is_json(format)?.then_some(Quoting::Outside);
+    let (mut out, mut args) = (Vec::with_capacity(format.len() + 32), args.iter());
+    while let Some((text, directive)) = Directive::next(&mut format)? {
+        out.extend_from_slice(text.as_bytes());
+        quoting = quoting.map(|quoting| quoting.after(text.as_bytes()));
+        if directive.verb == '%' {
+            out.push(b'%');
+            continue;
+        }
+        let printed = directive.print(args.next().ok_or("too few arguments for the format")?)?;
+        match quoting {
+            Some(quoting) => escape::write(&mut out, &printed, quoting)?,
+            None => out.extend_from_slice(printed.as_bytes()),
         }
         fits(out.len())?;
     }
     if args.next().is_some() {
         return Err("too many arguments for the format".into());
     }
-    Ok(out + format)
+    Ok(String::from_utf8(out).expect("escaping swaps ASCII for ASCII") + format)
+}
+
+fn is_json(mut format: &str) -> Result<bool, String> {
+    if !format.trim_ascii_start().starts_with(['{', '[']) {
+        return Ok(false);
+    }
+    let mut outline = String::new();
+    while let Some((text, _)) = Directive::next(&mut format)? {
+        outline.extend(text.chars().chain([escape::PRINTED]));
+    }
+    Ok(escape::is_json_outline(&(outline + format)))
 }
 
 impl<'a> Directive<'a> {
-    fn parse(format: &mut &'a str) -> Result<Self, String> {
+    /// Takes the next directive off `format`, with the text before it.
+    fn next(format: &mut &'a str) -> Result<Option<(&'a str, Self)>, String> {
+        let Some((text, rest)) = format.split_once('%') else {
+            return Ok(None);
+        };
+        *format = rest;
         let mut take = |set: &str| {
+            let len = format.bytes().take_while(|byte| set.as_bytes().contains(byte)).count();
             let taken;
-            (taken, *format) = format.split_at(
-                format
-                    .bytes()
-                    .position(|byte| !set.bytes().any(|wanted| wanted == byte))
-                    .unwrap_or(format.len()),
-            );
+            (taken, *format) = format.split_at(len);
             taken
         };
         let size = |digits: &str| match digits.parse() {
@@ -50,15 +68,15 @@ impl<'a> Directive<'a> {
             _ if digits.is_empty() => Ok(0),
             _ => Err(format!("a width or precision is more than {MAX_WIDTH}")),
         };
-        let flags = take("+- 0#");
+        let flags = take("+- 0");
         let width = size(take("0123456789"))?;
         let precision = if take(".").is_empty() { None } else { Some(size(take("0123456789"))?) };
         let verb = format.chars().next().ok_or("the format ends in `%`")?;
         *format = &format[verb.len_utf8()..];
-        Ok(Self { flags, width, precision, verb })
+        Ok(Some((text, Self { flags, width, precision, verb })))
     }
 
-    fn write(&self, value: &Value<'_>, out: &mut String) -> Result<(), String> {
+    fn print(&self, value: &Value<'_>) -> Result<String, String> {
         value.warn_if_missing();
         let (sign, mut body) = match (self.verb, value) {
             ('v' | 's' | 't', _) | (_, Value::Missing(_)) => ("", self.shortened(value)),
@@ -71,20 +89,16 @@ impl<'a> Directive<'a> {
                 (self.sign(number), self.magnitude(number)?)
             }
         };
-        if matches!(self.verb, 'X' | 'E' | 'G') {
+        if self.verb == 'X' {
             body.make_ascii_uppercase();
         }
         let room = self.width.saturating_sub(sign.len() + body.chars().count());
-        if room == 0 {
-            out.extend([sign, &body]);
-        } else if self.flags.contains('-') {
-            out.extend([sign, &body, &" ".repeat(room)]);
-        } else if self.flags.contains('0') {
-            out.extend([sign, &"0".repeat(room), &body]);
-        } else {
-            out.extend([&" ".repeat(room), sign, &body]);
-        }
-        Ok(())
+        Ok(match room {
+            0 if sign.is_empty() => body,
+            _ if self.flags.contains('-') => [sign, &body, &" ".repeat(room)].concat(),
+            _ if self.flags.contains('0') => [sign, &"0".repeat(room), &body].concat(),
+            _ => [&" ".repeat(room), sign, &body].concat(),
+        })
     }
 
     fn shortened(&self, value: &Value<'_>) -> String {
@@ -109,36 +123,11 @@ impl<'a> Directive<'a> {
             Number::Float(_) => Err(format!("`%{}` needs a whole number", self.verb)),
         };
         let (digits, decimals) = (self.precision.unwrap_or(0), self.precision.unwrap_or(6));
-        let base = |mark| if self.flags.contains('#') { mark } else { "" };
         Ok(match self.verb {
             'd' => format!("{:0digits$}", int()?),
-            'b' => format!("{}{:0digits$b}", base("0b"), int()?),
-            'o' => format!("{}{:0digits$o}", base("0"), int()?),
-            'x' | 'X' => format!("{}{:0digits$x}", base("0x"), int()?),
-            'f' | 'F' => format!("{float:.decimals$}"),
-            'e' | 'E' => go_exponent(format!("{float:.decimals$e}")),
-            'g' | 'G' => self.general(float),
-            other => return Err(format!("unknown verb {other:?}")),
+            'x' | 'X' => format!("{:0digits$x}", int()?),
+            'f' => format!("{float:.decimals$}"),
+            other => return Err(format!("no verb {other:?}; there are v, s, q, t, d, x, X and f")),
         })
-    }
-
-    /// `%g`: the shortest digits, with an exponent only for very large and very small numbers.
-    fn general(&self, float: f64) -> String {
-        let digits = self.precision.map(|digits| digits.max(1));
-        let rounded =
-            digits.and_then(|n| format!("{float:.*e}", n - 1).parse().ok()).unwrap_or(float);
-        let limit = 10_f64.powi(digits.unwrap_or(21) as i32);
-        match rounded == 0.0 || (1e-4..limit).contains(&rounded) {
-            true => rounded.to_string(),
-            false => go_exponent(format!("{rounded:e}")),
-        }
-    }
-}
-
-/// Rewrites Rust's `1.5e3` as Go's `1.5e+03`.
-fn go_exponent(text: String) -> String {
-    match text.split_once('e').map(|(digits, exponent)| (digits, exponent.parse::<i32>())) {
-        Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
-        _ => text,
     }
 }

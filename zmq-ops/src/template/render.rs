@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::compile::{Block, Expr, Head, Node, Quoting};
 use super::functions::{Function, Kind, Outcome, fits};
+use super::tree::{Block, Expr, Head, Node};
 use super::value::Value;
-use super::{RenderError, Template};
-use crate::json::{Json, Scanner, view, write};
+use super::{RenderError, Template, escape};
+use crate::json::{Json, Quoting, view};
 
 /// Loops may turn this often, and once more for each byte of the event.
 const FREE_TURNS: usize = 1_000_000;
@@ -193,16 +193,10 @@ impl<'a> Run<'a, '_> {
             (Value::Missing(_), _) => self.missing,
             _ => value.printed(),
         };
-        match (self.quoting, value) {
-            (Some(Quoting::Inside), _) => write::escaped(self.out, text),
-            (Some(Quoting::AfterBackslash), _) => {
-                return Err("an action follows a backslash, where it cannot be escaped".into());
-            }
-            (Some(Quoting::Outside), Value::Text(_)) => {
-                match Scanner::default().whole(text.as_bytes()) {
-                    Ok(json) => self.out.extend_from_slice(json.text.as_bytes()),
-                    Err(_) => write::string(self.out, text),
-                }
+        match self.quoting {
+            // Anything but a string is one JSON value already.
+            Some(quoting) if quoting != Quoting::Outside || matches!(value, Value::Text(_)) => {
+                escape::write(self.out, text, quoting)?
             }
             _ => self.out.extend_from_slice(text.as_bytes()),
         }

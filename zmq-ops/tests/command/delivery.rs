@@ -38,7 +38,7 @@ fn million(first: &str, second: &str) {
     let late = start(second);
     let (sender, receiver) = if sends(first) { (early, late) } else { (late, early) };
     assert_reproduced(receiver);
-    sender.finish().ends(0).said("1000000 event(s) sent");
+    sender.finish().ends(0).said("1000000 event(s) taken, 1000000 message(s) sent");
 }
 
 #[test]

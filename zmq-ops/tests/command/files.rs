@@ -10,10 +10,12 @@ const INDENTED: &str =
 #[test]
 fn every_way_of_saving_gives_the_same_messages() {
     let scratch = Scratch::new();
-    let files: [Vec<u8>; 10] = [
+    let files: [Vec<u8>; 12] = [
         NDJSON.into(),
         INDENTED.into(),
         NDJSON.trim_end().into(),
+        NDJSON.replace('\n', ",\n").into(),
+        format!("[\n{}]\n", NDJSON.replace('\n', ",\n")).into(),
         NDJSON.replace('\n', "\r\n\r\n").into(),
         INDENTED.replace('\n', "\r").into(),
         format!("\u{feff}{NDJSON}").into(),
@@ -62,6 +64,35 @@ fn a_bad_element_costs_only_itself() {
     ] {
         sends(&[], input, &[&[r#"{"a":1}"#], &[r#"{"a":3}"#]]).ends(3).said("1 rejected");
     }
+}
+
+#[test]
+fn a_bad_value_does_not_take_the_rest_of_its_line() {
+    for bad in [r#"{"a":x}"#, r#"{"a":x,"b":[{},"}\"{"]},"#, "oops", "}", r#""b":{"c":1}}"#] {
+        let input = format!("{{\"a\":1}} {bad} {{\"a\":3}}\n");
+        sends(&[], input, &[&[r#"{"a":1}"#], &[r#"{"a":3}"#]]).ends(3).said(", 1 rejected");
+    }
+    sends(&[], "{bad}{}{bad} [1]", &[&["{}"], &["1"]]).ends(3).said(", 2 rejected");
+}
+
+#[test]
+fn json_within_a_line_of_text_is_no_event() {
+    sends(&[], "4,\nINFO got {\"a\":1}\n{}\n1,2,3\n", &[&["4"], &["{}"]])
+        .ends(3)
+        .said(", 2 rejected");
+}
+
+#[test]
+fn utf16_without_its_mark_is_named() {
+    let (scratch, cause) = (Scratch::new(), "UTF-16 without a byte-order mark");
+    let unmarked = |text| utf16(text).split_off(2);
+    let big_endian = NDJSON.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    for input in [unmarked(NDJSON), unmarked(INDENTED), big_endian] {
+        sends(&[], input, &[]).ends(3).said(cause);
+    }
+    ops(&["run", &scratch.file("rule.json", unmarked("{}"))]).exit().ends(2).said(cause);
+    let passwords = scratch.file("passwords", unmarked("ann=horse"));
+    ops(&["accept", ANY_PORT, "--plain-passwords", &passwords]).exit().ends(1).said(cause);
 }
 
 #[test]

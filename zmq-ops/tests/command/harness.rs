@@ -100,9 +100,10 @@ impl Ops {
         line.trim_end().to_owned()
     }
 
+    /// Sends each of the signals that `names` lists, with no time between them.
     #[cfg(unix)]
-    pub(crate) fn signal(&self, name: &str) {
-        let kill = format!("kill -s {name} {}", self.child.id());
+    pub(crate) fn signal(&self, names: &str) {
+        let kill = format!("for name in {names}; do kill -s $name {}; done", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
@@ -119,6 +120,13 @@ impl Ops {
         let mut same_pipe = std::fs::File::options().write(true).open(path).unwrap();
         self.stdout = None;
         while same_pipe.write(&[0; 4096]).is_ok() {}
+    }
+
+    /// Kills it, and returns all that it said.
+    pub(crate) fn kill(mut self) -> String {
+        self.child.kill().unwrap();
+        while self.next_log_line().is_some() {}
+        std::mem::take(&mut self.log)
     }
 
     /// Ends its input, and waits for it to exit.

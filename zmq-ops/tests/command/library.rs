@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::thread;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use zmq_ops::{
@@ -9,7 +10,7 @@ use zmq_ops::{
     SourceSettings, Stop,
 };
 
-use crate::harness::{ANY_PORT, within_patience};
+use crate::harness::{ANY_PORT, vacant_endpoint, within_patience};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Reading {
@@ -115,5 +116,24 @@ fn another_thread_stops_either_end() {
                 .into_iter()
                 .all(|totals| totals.unwrap().is_clean())
         );
+    });
+}
+
+#[test]
+fn a_quiet_feed_times_out_well_and_an_unreached_one_fails_once() {
+    within_patience(|| {
+        let soon = Duration::from_millis(10);
+        let (mut sink, mut source) = pair(
+            |sink| sink.topic("other".parse().unwrap()),
+            |source| source.prefix("wanted").timeout(soon),
+        );
+        // This returns once the subscription has arrived.
+        sink.send(&1).unwrap();
+        assert!(source.recv().unwrap().is_none());
+
+        let (_vacant, endpoint) = vacant_endpoint();
+        let mut source = Source::connect(endpoint).timeout(soon).open().unwrap();
+        let found: Vec<_> = source.deserialized::<Reading>().collect();
+        assert!(matches!(found[..], [Err(Error::NeverConnected { .. })]));
     });
 }

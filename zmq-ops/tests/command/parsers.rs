@@ -24,7 +24,7 @@ fn items(mut records: Records<impl Read>) -> Vec<Result<(u64, Vec<u8>), String>>
     while records.fill().unwrap() {
         records.drain(|item| {
             items.push(match item {
-                Item::Record(record) => Ok((record.line(), record.bytes().to_vec())),
+                Item::Record(record) => Ok((record.line, record.bytes().to_vec())),
                 other => Err(format!("{other:?}")),
             });
         });
@@ -33,7 +33,7 @@ fn items(mut records: Records<impl Read>) -> Vec<Result<(u64, Vec<u8>), String>>
 }
 
 fn parse(mut format: Format, payload: &str) -> Option<Vec<Value>> {
-    let mut events = Events::new();
+    let mut events = Events::default();
     format.parse(payload.as_bytes(), &mut events).ok()?;
     events
         .iter()

@@ -237,6 +237,33 @@ fn a_timeout_fails_only_short_of_the_count() {
 }
 
 #[test]
+fn a_timeout_fails_if_the_feed_was_never_reached() {
+    let (_vacant, endpoint) = vacant_endpoint();
+    let from = ops(&["from", &endpoint, "--timeout", "50ms", "--quiet"]);
+    from.finish().ends(1).said(&format!("never connected to {endpoint}"));
+}
+
+#[test]
+fn a_forgotten_prefix_is_named() {
+    for flags in [&["json"][..], &["ndjson"], &["json", "--envelope"]] {
+        let (from, peer, _) = subscriber(&[&["--count", "1", "--read"], flags].concat());
+        peer.send(&["alerts/{}"]);
+        from.finish().ends(3).said("\"alerts/\" comes before the JSON").said("--prefix");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_write_error_comes_with_the_counts() {
+    let (peer, endpoint) = Peer::bound(zmq::PUSH);
+    let script = r#"exec "$0" from "$1" --mode pull >/dev/full"#;
+    let mut shell = std::process::Command::new("sh");
+    let from = Ops::start(shell.args(["-c", script, env!("CARGO_BIN_EXE_zmq-ops"), &endpoint]));
+    peer.send(&["one"]);
+    from.finish().ends(1).said("1 event(s) received").said("cannot write the output");
+}
+
+#[test]
 fn an_event_is_printed_as_soon_as_it_arrives() {
     let (mut from, peer, _) = subscriber(&["--read", "raw"]);
     for text in ["one", "two"] {
@@ -273,28 +300,45 @@ fn a_signal_ends_it_with_its_counts() {
     }
 }
 
+/// More than a pipe holds.
+#[cfg(unix)]
+const LONG: usize = 4 << 20;
+
+/// A `from` that cannot end before its output is read.
+#[cfg(unix)]
+fn blocked() -> Ops {
+    let (mut from, peer, _) = subscriber(&["--read", "raw"]);
+    peer.send(&[format!("start\n{}", "x".repeat(LONG))]);
+    assert_eq!(from.line(), "start");
+    from
+}
+
 #[cfg(unix)]
 #[test]
-fn two_signals_together_count_as_one_and_a_later_one_ends_it_at_once() {
-    // More than a pipe holds, so it cannot end before its output is read.
-    let long = "x".repeat(4 << 20);
-    let blocked = || {
-        let (mut from, peer, _) = subscriber(&["--read", "raw"]);
-        peer.send(&[format!("start\n{long}")]);
-        assert_eq!(from.line(), "start");
-        from
-    };
-
-    let from = blocked();
-    from.signal("TERM");
-    from.signal("INT");
-    assert_eq!(from.exit().ends(0).stdout.len(), long.len() + 1);
-
+fn one_signal_ends_it_although_its_output_is_blocked() {
     let mut from = blocked();
-    within_patience(move || {
+    let _unread = from.stdout.take();
+    from.signal("TERM");
+    from.exit().ends(1).said("1 event(s) received").said("not all events were written");
+}
+
+#[cfg(unix)]
+#[test]
+fn two_signals_together_count_as_one() {
+    let from = blocked();
+    from.signal("TERM INT");
+    assert_eq!(from.exit().ends(0).stdout.len(), LONG + 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_later_signal_ends_it_at_once() {
+    let mut from = blocked();
+    let outcome = within_patience(move || {
         while from.is_running() {
             from.signal("INT");
         }
         from.exit().ends(1)
     });
+    assert!(!outcome.log.contains("received"), "{}", outcome.log);
 }

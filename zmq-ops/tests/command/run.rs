@@ -51,8 +51,12 @@ fn no_channel_means_all_and_the_timeout_applies() {
     let running = ops(&["run", &file]);
     assert_eq!(publisher.subscriptions(1), [""]);
     drop(running);
-    ops(&["run", &file, "--timeout", "50ms"]).finish().ends(0);
-    ops(&["run", &file, "--timeout", "50ms", "--count", "1"]).finish().ends(1).said("timed out");
+
+    let (_vacant, url) = vacant_endpoint();
+    let input = json!({"type": "zmq", "config": {"url": url}});
+    let unreached =
+        run(&scratch, &json!({"inputs": {"a": input, "b": input}}), &["--timeout", "50ms"]);
+    unreached.finish().ends(1).said("timed out after 50ms, and never connected");
 }
 
 #[test]
@@ -145,6 +149,7 @@ fn anything_unknown_is_an_error_that_names_it() {
         ),
         (action(json!({"format": "protobuf"})), "actions[0].zmq.format"),
         (action(json!({"batchSize": -1})), "actions[0].zmq.batchSize"),
+        (action(json!({"batchSize": "many"})), "expected a number"),
         (action(json!({"server": "udp://x:1"})), "actions[0].zmq.server"),
         (action(json!({"topic": "{{.a"})), "actions[0].zmq.topic: line 1"),
         (input(json!({"mode": "push"})), "inputs.in.config.mode"),
@@ -158,4 +163,6 @@ fn anything_unknown_is_an_error_that_names_it() {
         assert!(!run(&scratch, &config, &[]).exit().ends(2).said(error).log.contains('\u{1b}'));
     }
     ops(&["run", &scratch.file("cut.json", "{\n\"inputs\":")]).exit().ends(2).said("line 2");
+    ops(&["run", &scratch.file("noted.json", "// mine\n{}")]).exit().ends(2).said("no comments");
+    ops(&["run", &scratch.file("pasted.json", "```json\n{}\n```")]).exit().ends(2).said("fence");
 }

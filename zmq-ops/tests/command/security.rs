@@ -115,12 +115,12 @@ fn half_a_security_setting_never_opens_a_socket() {
         (
             &["--curve-key", &secret, "--curve-allow", "any", "--curve-server", &public],
             2,
-            "cannot be used with",
+            "choose one of",
         ),
         (
             &["--curve-key", &secret, "--curve-allow", "any", "--plain-user", "ann"],
             2,
-            "cannot be used with",
+            "choose one of",
         ),
         (&["--plain-user", "ann"], 2, "ZMQ_OPS_PASSWORD"),
         (&["--curve-key", &public, "--curve-allow", "any"], 1, ".key_secret"),

@@ -91,9 +91,27 @@ fn a_batch_leaves_when_its_time_is_up() {
 }
 
 #[test]
+fn the_events_of_a_rejected_batch_are_not_counted_as_taken() {
+    let flags =
+        ["--batch", "2", "--batch-linger", "1h", "--data-template", "{{div 6 (index . 0)}}"];
+    sends(&flags, "[0,1,2,3]", &[&["3"]])
+        .ends(3)
+        .said("2 event(s) taken, 1 message(s) sent, 2 rejected");
+}
+
+#[test]
+fn a_blank_first_line_is_sent_now_and_does_not_end_the_input() {
+    let (mut serve, peer) = publisher(&["--encoding", "raw"]);
+    for line in ["", "", "a"] {
+        serve.write(format!("{line}\n"));
+        assert_eq!(peer.recv(), [line]);
+    }
+}
+
+#[test]
 fn a_line_typed_now_is_sent_now() {
     let (mut serve, peer) = publisher(&[]);
-    for event in ["{}", "{\"a\":1}", "7"] {
+    for event in ["7", "{}", "{\"a\":1}", "7"] {
         serve.write(format!("{event}\n"));
         assert_eq!(peer.recv(), [event]);
     }
@@ -137,7 +155,11 @@ fn the_wait_for_subscribers_can_time_out() {
 fn without_the_monitor_unheard_events_are_counted_and_are_no_failure() {
     let mut serve = ops(&["serve", ANY_PORT, "--monitor=false"]);
     serve.feed(events(3));
-    serve.finish().ends(0).said("3 message(s) matched no subscription");
+    serve
+        .finish()
+        .ends(0)
+        .said("3 event(s) taken, 0 message(s) sent, 3 message(s) matched no subscription")
+        .said("compare --prefix");
 }
 
 /// Starts `serve`, and has a subscriber take one event and leave.
@@ -207,7 +229,9 @@ fn drops_are_counted_exactly() {
         received +=
             usize::from(slow.0.poll(zmq::POLLIN, 10).unwrap() > 0 && slow.recv().len() == 1);
     }
-    assert_eq!(received + count(&outcome.join().unwrap(), "message(s) dropped"), 400);
+    let outcome = outcome.join().unwrap();
+    assert_eq!(received, count(&outcome, "message(s) sent"));
+    assert_eq!(received + count(&outcome, "message(s) dropped"), 400);
 }
 
 #[cfg(unix)]
@@ -218,7 +242,7 @@ fn a_signal_flushes_an_open_batch_while_the_input_is_idle() {
     serve.says("line 3");
     serve.signal("TERM");
     assert_eq!(peer.recv(), ["[1,2]"]);
-    serve.exit().ends(3).said("2 event(s) sent");
+    serve.exit().ends(3).said("2 event(s) taken, 1 message(s) sent");
 }
 
 #[cfg(unix)]
@@ -227,13 +251,13 @@ fn a_signal_ends_any_wait_for_a_subscriber_and_counts_the_loss() {
     let mut serve = ops(&["serve", ANY_PORT]);
     serve.says("waiting for a subscriber");
     serve.signal("INT");
-    serve.exit().ends(0).said("0 event(s) sent");
+    serve.exit().ends(0).said("0 event(s) taken, 0 message(s) sent");
 
     let (mut serve, _) = deserted(&[]);
     serve.write("2\n3\n");
     serve.says("waiting for a subscriber");
     serve.signal("INT");
-    serve.exit().ends(3).said("2 message(s) dropped");
+    serve.exit().ends(3).said("3 event(s) taken, at least 1 message(s) sent, 2 message(s) dropped");
 }
 
 #[cfg(unix)]

@@ -61,6 +61,41 @@ fn nor_out_of_json_in_a_branch_or_on_several_lines() {
     }
 }
 
+#[track_caller]
+fn renders(template: &str, event: &str, expected: &str) {
+    let rendered = template.parse::<Template>().unwrap().render_data(event.as_bytes()).unwrap();
+    assert_eq!(String::from_utf8(rendered).unwrap(), expected, "{template}");
+}
+
+#[test]
+fn nor_out_of_json_that_printf_builds() {
+    let event = r#"{"v":"a\",\"admin\":\"1"}"#;
+    let nested = format!(r#"{{"o":{event}}}"#);
+    renders(r#"{{printf `{"v":"%s"}` .v}}"#, event, event);
+    renders(r#"{{printf `{"v":%v}` .v}}"#, event, event);
+    renders(r#"{{printf `{"v":%q}` .v}}"#, event, event);
+    renders(r#"{"v":"{{printf "%s" .v}}"}"#, event, event);
+    renders(r#"{"v":{{printf "%s" .v}}}"#, event, event);
+    renders(r#"{"o":{{printf `{"v":"%s"}` .v}}}"#, event, &nested);
+    renders(r#"{{$o := printf `{"v":"%s"}` .v}}{"o":{{$o}}}"#, event, &nested);
+    renders(r#"{{printf "[%s,%.1f]" .v 2}}"#, r#"{"v":"0,1"}"#, r#"["0,1",2.0]"#);
+}
+
+#[test]
+fn prose_in_brackets_is_not_json() {
+    let event = r#"{"l":"warn","m":"a,b"}"#;
+    renders("[{{.l}}: {{.m}}]", event, "[warn: a,b]");
+    renders("[{l} {m}]", event, "[warn a,b]");
+    renders("[level {{.l}}]", event, "[level warn]");
+    renders(r#"{{printf "[%s: %s]" .l .m}}"#, event, "[warn: a,b]");
+    renders("[{{.l}}, {{.m}}, null]", event, r#"["warn", "a,b", null]"#);
+    renders(
+        "[{{range $i, $v := .}}{{if $i}},{{end}}{{$v}}{{end}}]",
+        r#"["a,b",1]"#,
+        r#"["a,b",1]"#,
+    );
+}
+
 #[test]
 fn an_event_that_a_template_cannot_use_costs_only_itself() {
     let flags = ["--data-template", "{{div 6 .n}}"];
@@ -123,10 +158,9 @@ fn syntax_and_functions_work_as_in_go() {
             "true true 7 3 2",
         ),
         (
-            r#"{{printf "%05d|%-4s|%.1f|%q|%x|%+d|%v|%8.3e|%g|%%" .n "ab" .f .s 255 .n .f 1500.0 .f}}"#,
-            r#"00007|ab  |1.5|" Hi "|ff|+7|1.50|1.500e+03|1.5|%"#,
+            r#"{{printf "%05d|%-4s|%.1f|%q|%x|%+d|%v|%8.3f|%%" .n "ab" .f .s 255 .n .f -1.5}}"#,
+            r#"00007|ab  |1.5|" Hi "|ff|+7|1.50|  -1.500|%"#,
         ),
-        (r#"{{print 1 2 "a" 3}} {{println 1 "a"}}"#, "1 2a3 1 a\n"),
         (
             "{{json .s}} {{toJson .o.a}} {{base64 .n}} {{b64enc .s}} {{.s | b64enc | b64dec}}",
             r#"" Hi " {"b":"deep"} Nw== IEhpIA==  Hi "#,
@@ -159,6 +193,7 @@ fn a_template_fails_rather_than_guess_or_run_away() {
         ("{{gt .absent 1}}", "the missing field \"absent\""),
         (r#"{{printf "%d" .f}}"#, "whole number"),
         (r#"{{printf "%9999999d" 1}}"#, "width"),
+        (r#"{{printf "%b" 1}}"#, "no verb 'b'"),
         ("{{range 99999999999}}{{end}}", "too many turns"),
         (r#"{"a":"\{{.s}}"}"#, "backslash"),
     ] {

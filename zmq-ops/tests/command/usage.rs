@@ -75,6 +75,11 @@ fn a_missing_input_is_named_before_any_wait() {
 }
 
 #[test]
+fn a_file_in_place_of_an_endpoint_points_to_the_flag() {
+    ops(&["serve", ANY_PORT, "events.ndjson"]).exit().ends(2).said("goes after --input");
+}
+
+#[test]
 fn the_wrong_socket_type_says_which_mode_fits() {
     let (_pusher, endpoint) = Peer::bound(zmq::PUSH);
     let mut from = ops(&["from", &endpoint]);
@@ -96,10 +101,13 @@ fn host_and_port_alone_mean_tcp() {
 #[test]
 fn retries_are_explained_once_or_with_verbose_each_time() {
     let (_vacant, endpoint) = vacant_endpoint();
-    let log = ops(&["from", &endpoint, "--timeout", "1s"]).finish().ends(0).said("refused").log;
-    assert_eq!(log.matches("retrying").count(), 1, "{log}");
+    let mut from = ops(&["from", &endpoint]);
+    assert!(from.says("retrying").contains("refused"));
+    // This one starts later, so by its fourth try the first has failed again too.
     let mut verbose = ops(&["from", &endpoint, "--verbose"]);
-    (0..3).for_each(|_| drop(verbose.says("retrying")));
+    (0..4).for_each(|_| drop(verbose.says(&format!("retrying {endpoint} in "))));
+    let log = from.kill();
+    assert_eq!(log.matches("retrying").count(), 1, "{log}");
 }
 
 #[test]

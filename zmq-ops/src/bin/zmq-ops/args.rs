@@ -1,11 +1,15 @@
-//! The command line. Each flag maps to one option of the library.
+//! The command line. Each flag maps to one option of the library, which checks how they combine.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, ValueHint};
-use zmq_ops::{Builder, Endpoint, SinkSettings, SourceSettings, Template, parse_endpoint};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
+use zmq_ops::{
+    Builder, Encoding, Format, OnError, SinkMode, SinkSettings, SourceMode, SourceSettings,
+    Template, WhenFull,
+};
 
 use crate::security::SecurityArgs;
 
@@ -92,63 +96,11 @@ pub(crate) enum Command {
     },
 }
 
-/// Declares a flag's values, each with the library's value that it stands for.
-macro_rules! choices {
-    ($name:ident for $target:ident { $($(#[$doc:meta])* $value:ident $(= $other:ident)?),* $(,)? }) => {
-        #[derive(Debug, Clone, Copy, ValueEnum)]
-        enum $name { $($(#[$doc])* $value),* }
-
-        impl From<$name> for zmq_ops::$target {
-            fn from(choice: $name) -> Self {
-                match choice { $($name::$value => choices!(@pick $value $($other)?)),* }
-            }
-        }
-    };
-    (@pick $value:ident) => { Self::$value };
-    (@pick $value:ident $other:ident) => { Self::$other };
-}
-
-choices!(SourceMode for SourceMode { Sub, Pull });
-choices!(SinkMode for SinkMode { Pub, Push });
-choices!(WhenFull for WhenFull { Block = Wait, Drop });
-choices!(Format for Format {
-    /// {"message":"<base64>"}, with "topic" and "extra" for further frames
-    Blob,
-    /// The payload's bytes and a newline
-    Raw,
-    /// {"line":"…"} for each line
-    Lines,
-    /// Each JSON value; a top-level array gives its elements
-    Json,
-    /// Each line's JSON value; a bad line costs only that line
-    Ndjson,
-    /// RFC 3164 and RFC 5424, with Tenzir's field names
-    Syslog,
-});
-choices!(OnError for OnError {
-    /// Warn, and print {"error":"<why>","message":"<base64>"}
-    Keep,
-    /// Warn, and print nothing
-    Skip,
-    /// End with status 1
-    Fail,
-});
-choices!(Encoding for Encoding {
-    /// One line of JSON
-    Ndjson,
-    /// JSON indented by two spaces
-    Json,
-    /// Each input line as it is
-    Raw,
-    /// Replay what `--read blob --keep-prefix` printed, frame for frame
-    Blob,
-});
-
 #[derive(Debug, Args)]
 pub(crate) struct Receive {
     /// tcp://HOST:PORT, HOST:PORT or ipc://PATH
-    #[arg(required = true, value_name = "ENDPOINT", value_parser = endpoint)]
-    pub(crate) endpoints: Vec<Endpoint>,
+    #[arg(required = true, value_name = "ENDPOINT")]
+    pub(crate) endpoints: Vec<String>,
     /// The socket type
     #[arg(long, value_enum, default_value = "sub")]
     mode: SourceMode,
@@ -159,7 +111,7 @@ pub(crate) struct Receive {
     #[arg(long)]
     keep_prefix: bool,
     /// Subscribe to whole topics, exactly or with * and ?; repeatable
-    #[arg(long, value_name = "PATTERN", conflicts_with = "prefix")]
+    #[arg(long, value_name = "PATTERN")]
     channel: Vec<String>,
     /// How to read each payload [default: blob, or text in an envelope]
     #[arg(long, value_enum, value_name = "FORMAT")]
@@ -184,7 +136,7 @@ pub(crate) struct Limits {
     /// End after N events have arrived
     #[arg(long, value_name = "N")]
     pub(crate) count: Option<u64>,
-    /// End after this long with no peer or message, such as 500ms or 2m
+    /// End after this long with no message, such as 500ms or 2m; fail if no peer was ever reached
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub(crate) timeout: Option<Duration>,
 }
@@ -192,8 +144,8 @@ pub(crate) struct Limits {
 #[derive(Debug, Args)]
 pub(crate) struct Send {
     /// tcp://HOST:PORT, HOST:PORT or ipc://PATH
-    #[arg(required = true, value_name = "ENDPOINT", value_parser = endpoint)]
-    pub(crate) endpoints: Vec<Endpoint>,
+    #[arg(required = true, value_name = "ENDPOINT", value_parser = not_a_file)]
+    pub(crate) endpoints: Vec<String>,
     /// Read this file: JSON values one a line, indented, or in an array [default: standard input]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub(crate) input: Option<PathBuf>,
@@ -204,7 +156,7 @@ pub(crate) struct Send {
     #[arg(long, value_enum, default_value = "ndjson")]
     encoding: Encoding,
     /// Send one frame: this, then the payload
-    #[arg(long, value_name = "TEMPLATE", conflicts_with_all = ["topic", "resend_topic"])]
+    #[arg(long, value_name = "TEMPLATE")]
     prefix: Option<Template>,
     /// Send two frames: this, and the payload
     #[arg(long, value_name = "TEMPLATE")]
@@ -216,7 +168,7 @@ pub(crate) struct Send {
     #[arg(long, value_name = "N")]
     batch: Option<NonZeroUsize>,
     /// The longest that an event waits in a batch [default: 100ms]
-    #[arg(long, value_name = "DURATION", requires = "batch", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     batch_linger: Option<Duration>,
     /// Send only while someone is subscribed
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
@@ -229,7 +181,7 @@ pub(crate) struct Send {
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
     /// What to do when a peer has fallen behind. Drops are counted, and give status 3
-    #[arg(long, value_enum, value_name = "ACTION", default_value = "block")]
+    #[arg(long, value_name = "ACTION", default_value = "block", value_parser = when_full())]
     when_full: WhenFull,
     /// While the subscribers are gone, keep up to 8 MiB of events and then send them under this topic
     #[arg(long, value_name = "TEMPLATE")]
@@ -252,22 +204,24 @@ pub(crate) struct Run {
 #[derive(Debug, Args)]
 pub(crate) struct Proxy {
     /// Where publishers connect
-    #[arg(value_parser = endpoint)]
-    pub(crate) front: Endpoint,
+    pub(crate) front: String,
     /// Where subscribers connect
-    #[arg(value_parser = endpoint)]
-    pub(crate) back: Endpoint,
+    pub(crate) back: String,
     #[command(flatten)]
     pub(crate) security: SecurityArgs,
 }
 
-fn endpoint(text: &str) -> Result<Endpoint, zmq_ops::BoxError> {
-    if text.starts_with("inproc://") {
-        return Err(
-            "inproc:// works only inside one program; between programs use ipc:// or tcp://".into(),
-        );
+/// Other commands take their input as a last argument, so people try that.
+fn not_a_file(text: &str) -> Result<String, &'static str> {
+    match text.contains(':') && !Path::new(text).is_file() {
+        true => Ok(text.into()),
+        false => Err("an endpoint is HOST:PORT or ipc://PATH; a file to read goes after --input"),
     }
-    Ok(parse_endpoint(text)?)
+}
+
+fn when_full() -> impl TypedValueParser<Value = WhenFull> {
+    let choice = |name: String| if name == "drop" { WhenFull::Drop } else { WhenFull::Wait };
+    PossibleValuesParser::new(["block", "drop"]).map(choice)
 }
 
 /// Calls an option of a builder for each value that was given.
@@ -284,13 +238,13 @@ impl Receive {
         self.limits
             .apply(source)
             .given(&self.endpoints[1..], Builder::endpoint)
-            .mode(self.mode.into())
+            .mode(self.mode)
             .given(self.prefix, |source, prefix| source.prefix(prefix.as_encoded_bytes()))
             .keep_prefix(self.keep_prefix)
             .given(self.channel, Builder::channel)
-            .given(self.read.map(Into::into), Builder::read)
+            .given(self.read, Builder::read)
             .given(self.envelope.then_some(self.id), Builder::envelope)
-            .on_error(self.on_error.into())
+            .on_error(self.on_error)
     }
 }
 
@@ -305,8 +259,8 @@ impl Limits {
 impl Send {
     pub(crate) fn apply(self, sink: Builder<SinkSettings>) -> Builder<SinkSettings> {
         sink.given(&self.endpoints[1..], Builder::endpoint)
-            .mode(self.mode.into())
-            .encoding(self.encoding.into())
+            .mode(self.mode)
+            .encoding(self.encoding)
             .given(self.prefix, |sink, prefix| sink.prefix(prefix))
             .given(self.topic, Builder::topic)
             .given(self.data_template, Builder::data_template)
@@ -315,7 +269,7 @@ impl Send {
             .monitor(self.monitor)
             .given(self.subscribers, Builder::subscribers)
             .given(self.timeout, |sink, time| sink.timeout(time))
-            .when_full(self.when_full.into())
+            .when_full(self.when_full)
             .given(self.resend_topic, Builder::resend_topic)
     }
 }

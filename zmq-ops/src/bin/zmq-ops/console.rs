@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use tracing::callsite::Identifier;
 use tracing::field::Field;
 use tracing::{Event, Level, Metadata, Subscriber, span};
-use zmq_ops::Progress;
+use zmq_ops::{Progress, Totals};
 
 /// In each period, one kind of event may show this many different lines.
 const LINES_PER_KIND: usize = 20;
@@ -93,12 +93,11 @@ pub(crate) fn show_progress(counters: Vec<Progress>) {
         return;
     }
     thread::spawn(move || {
-        let (mut before, mut then) = (0, Instant::now());
+        let (mut before, mut then) = (0_u64, Instant::now());
         loop {
             thread::sleep(REDRAW);
-            let events: u64 = counters.iter().map(Progress::events).sum();
-            let rejected: u64 = counters.iter().map(Progress::rejected).sum();
-            let rate = (events - before) as f64 / then.elapsed().as_secs_f64();
+            let Totals { events, rejected, .. } = counters.iter().map(Progress::totals).sum();
+            let rate = events.saturating_sub(before) as f64 / then.elapsed().as_secs_f64();
             (before, then) = (events, Instant::now());
             let mut console = console();
             if !console.closed {
@@ -112,27 +111,11 @@ pub(crate) fn show_progress(counters: Vec<Progress>) {
     });
 }
 
-/// Standard output, which takes the live line away before it writes to the same terminal.
-pub(crate) struct Output {
-    on_terminal: bool,
-}
-
-impl Output {
-    pub(crate) fn new() -> Self {
-        Self { on_terminal: io::stdout().is_terminal() }
-    }
-}
-
-impl Write for Output {
-    fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
-        let mut console = self.on_terminal.then(console);
-        console.iter_mut().for_each(|console| console.erase());
-        io::stdout().write_all(lines).map(|()| lines.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        io::stdout().flush()
-    }
+/// Takes the live line away, and keeps the terminal to the caller until the result is dropped.
+pub(crate) fn make_way() -> impl Sized {
+    let mut console = console();
+    console.erase();
+    console
 }
 
 struct Log(Level);

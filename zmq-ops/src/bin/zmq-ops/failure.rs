@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use zmq_ops::{Error, zmtp_mio};
+use zmq_ops::Error;
+use zmq_ops::zmtp_mio::Error::{Bind, Endpoint, PrefixTooLong};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
@@ -35,12 +36,19 @@ impl Failure {
     }
 }
 
+/// The reader of the output has seen enough, as `head` has, which is no failure.
+pub(crate) fn is_closed_pipe(error: &Error) -> bool {
+    matches!(error, Error::Write(error) if error.kind() == ErrorKind::BrokenPipe)
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        match error {
-            Error::Options(_) => Self::usage(error),
-            Error::Socket(error) => error.into(),
-            Error::NoSubscribers { .. } => Self::failed(format!(
+        match &error {
+            Error::Options(_) | Error::Socket(Endpoint(_) | PrefixTooLong) => Self::usage(error),
+            Error::Socket(Bind { source, .. }) => {
+                Self::failed(format!("{error}: {source}{}", bind_advice(source.kind())))
+            }
+            Error::NoSubscribers { .. } | Error::NeverConnected { .. } => Self::failed(format!(
                 "{error}; check the other side's endpoint and mode, or allow a longer --timeout"
             )),
             _ => Self::failed(error),
@@ -48,28 +56,13 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<zmtp_mio::Error> for Failure {
-    fn from(error: zmtp_mio::Error) -> Self {
-        match &error {
-            zmtp_mio::Error::Bind { source, .. } => {
-                let advice = match source.kind() {
-                    ErrorKind::AddrInUse => {
-                        "; choose another, or connect to it with `from` or `to`"
-                    }
-                    ErrorKind::AddrNotAvailable => {
-                        "; bind an address of this machine, or connect with `from` or `to`"
-                    }
-                    ErrorKind::PermissionDenied => {
-                        "; choose a port from 1024 up, or a path that you may write"
-                    }
-                    _ => "",
-                };
-                Self::failed(format!("{error}: {source}{advice}"))
-            }
-            zmtp_mio::Error::Endpoint(_)
-            | zmtp_mio::Error::PrefixTooLong
-            | zmtp_mio::Error::Login(_) => Self::usage(error),
-            _ => Self::failed(error),
+fn bind_advice(kind: ErrorKind) -> &'static str {
+    match kind {
+        ErrorKind::AddrInUse => "; choose another, or connect to it with `from` or `to`",
+        ErrorKind::AddrNotAvailable => {
+            "; bind an address of this machine, or connect with `from` or `to`"
         }
+        ErrorKind::PermissionDenied => "; choose a port from 1024 up, or a path that you may write",
+        _ => "",
     }
 }

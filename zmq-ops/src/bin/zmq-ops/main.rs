@@ -5,24 +5,25 @@
 mod args;
 mod console;
 mod failure;
-mod proxy;
+mod job;
+mod output;
 mod security;
+mod summary;
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
 use clap::{CommandFactory, Parser};
 use tracing::Level;
 use zmq_ops::config::{Config, ConfigError};
-use zmq_ops::zmtp_mio::Options;
-use zmq_ops::{Builder, Context, Error, Sink, SinkSettings, Source, SourceSettings, Stop, Totals};
+use zmq_ops::{Builder, Error, Sink, SinkSettings, Source};
 
 use args::{Cli, Command, Given};
 use failure::{Failure, Status};
-use security::SecurityArgs;
+use job::Job;
+use summary::Summary;
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
@@ -33,57 +34,29 @@ fn main() -> ExitCode {
     });
     let mut summary = None;
     let failure = dispatch(cli.command, &mut summary).err();
-    let status = match (&failure, &summary) {
-        (Some(failure), _) => failure.status,
-        (None, Some(Summary { totals, .. })) if !totals.is_clean() => Status::Incomplete,
-        (None, _) => Status::Done,
+    let is_clean = summary.as_ref().is_none_or(|summary| summary.totals.is_clean());
+    let status = match &failure {
+        Some(failure) => failure.status,
+        None if is_clean => Status::Done,
+        None => Status::Incomplete,
     };
-    let summary =
-        summary.filter(|summary| !cli.quiet || !summary.totals.is_clean()).map(Summary::line);
-    console::close(
-        summary.into_iter().chain(failure.map(|failure| format!("error: {}", failure.message))),
-    );
+    let counts = summary.filter(|_| !cli.quiet || !is_clean).map(Summary::line);
+    let error = failure.map(|failure| format!("error: {}", failure.message));
+    console::close(counts.into_iter().chain(error));
     ExitCode::from(status as u8)
 }
 
-/// What was moved, which is worth saying even after a failure.
-struct Summary {
-    /// Such as "event(s) sent".
-    moved: &'static str,
-    totals: Totals,
-}
-
-impl Summary {
-    fn line(self) -> String {
-        let Totals { events, rejected, dropped, unconfirmed_bytes, unmatched, unread, .. } =
-            self.totals;
-        let mut line = format!("{events} {}", self.moved);
-        for (count, what) in [
-            (rejected, "rejected"),
-            (dropped, "message(s) dropped"),
-            (unconfirmed_bytes, "byte(s) possibly lost"),
-            (unmatched, "message(s) matched no subscription"),
-            (unread, "message(s) left unread"),
-        ] {
-            line.extend((count > 0).then(|| format!(", {count} {what}")));
-        }
-        line
-    }
-}
-
 fn dispatch(command: Command, summary: &mut Option<Summary>) -> Result<(), Failure> {
-    let receive = |args: args::Receive, start: fn(zmq_ops::Endpoint) -> _, summary| {
-        let (job, source) = (Job::new(&args.security)?, start(args.endpoints[0].clone()));
-        job.receive(vec![args.apply(source)], summary)
+    let receive = |args: args::Receive, start: fn(String) -> _, summary| {
+        let (job, source) = (Job::new(&args.security, summary)?, start(args.endpoints[0].clone()));
+        job.receive([args.apply(source)])
     };
-    let send = |args: args::Send, start: fn(zmq_ops::Endpoint) -> _, summary| {
-        let (job, sink) = (Job::new(&args.security)?, start(args.endpoints[0].clone()));
-        let input: Box<dyn Read + Send> =
-            match args.input.as_deref().filter(|path| *path != Path::new("-")) {
-                Some(path) => Box::new(open(path)?),
-                None => Box::new(io::stdin()),
-            };
-        job.send(vec![args.apply(sink)], input, summary)
+    let send = |args: args::Send, start: fn(String) -> _, summary| {
+        let (job, sink) = (Job::new(&args.security, summary)?, start(args.endpoints[0].clone()));
+        match args.input.clone().filter(|path| path != Path::new("-")) {
+            Some(path) => job.send([args.apply(sink)], open(&path)?),
+            None => job.send([args.apply(sink)], io::stdin()),
+        }
     };
     match command {
         Command::From(args) => receive(args, Source::connect, summary),
@@ -91,12 +64,15 @@ fn dispatch(command: Command, summary: &mut Option<Summary>) -> Result<(), Failu
         Command::To(args) => send(args, Sink::connect, summary),
         Command::Serve(args) => send(args, Sink::bind, summary),
         Command::Run(args) => run(args, summary),
-        Command::Proxy(args) => proxy::run(&args, summary),
+        Command::Proxy(args) => Job::new(&args.security, summary)?.proxy(&args.front, &args.back),
         Command::Keygen { name } => security::keygen(&name),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "zmq-ops", &mut script);
-            unless_pipe_closed(io::stdout().write_all(&script).map_err(Error::Write))
+            match io::stdout().write_all(&script).map_err(Error::Write) {
+                Err(error) if !failure::is_closed_pipe(&error) => Err(error.into()),
+                _ => Ok(()),
+            }
         }
     }
 }
@@ -106,20 +82,15 @@ fn run(args: args::Run, summary: &mut Option<Summary>) -> Result<(), Failure> {
         ConfigError::Read(error) => Failure::unreadable(&args.file, error),
         _ => Failure::usage(format!("{}: {error}", args.file.display())),
     })?;
-    let (job, limits) = (Job::new(&args.security)?, args.limits);
+    let (job, limits) = (Job::new(&args.security, summary)?, args.limits);
+    let with_timeout =
+        |sink: Builder<SinkSettings>| sink.given(limits.timeout, |sink, time| sink.timeout(time));
     match config {
-        Config::Nsyslog(sources) => {
-            job.receive(sources.into_iter().map(|source| limits.apply(source)).collect(), summary)
-        }
+        Config::Nsyslog(sources) => job.receive(sources.into_iter().map(|each| limits.apply(each))),
         Config::Rekuiper(_) if limits.count.is_some() => {
             Err(Failure::usage("--count is for receiving, and a rekuiper rule sends"))
         }
-        Config::Rekuiper(sinks) => {
-            let sinks = sinks
-                .into_iter()
-                .map(|sink| sink.given(limits.timeout, |sink, time| sink.timeout(time)));
-            job.send(sinks.collect(), io::stdin(), summary)
-        }
+        Config::Rekuiper(sinks) => job.send(sinks.into_iter().map(with_timeout), io::stdin()),
     }
 }
 
@@ -129,92 +100,4 @@ fn open(path: &Path) -> Result<File, Failure> {
         return Err(Failure::unreadable(path, "it is a folder"));
     }
     File::open(path).map_err(|error| Failure::unreadable(path, error))
-}
-
-fn unless_pipe_closed(result: Result<(), Error>) -> Result<(), Failure> {
-    match result {
-        Err(Error::Write(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => Ok(result?),
-    }
-}
-
-/// Calls `stop` at the first SIGINT or SIGTERM. A later one ends the process at once.
-fn on_signal(stop: impl Fn() + Send + 'static) -> Result<(), Failure> {
-    // One request can come as two signals: `timeout` sends to its child and then to its group.
-    const SAME_REQUEST: Duration = Duration::from_secs(1);
-    let mut first: Option<Instant> = None;
-    let handler = move || match first {
-        None => {
-            stop();
-            first = Some(Instant::now());
-        }
-        Some(first) if first.elapsed() < SAME_REQUEST => {}
-        Some(_) => std::process::exit(Status::Failed as i32),
-    };
-    ctrlc::set_handler(handler).map_err(Failure::failed)
-}
-
-/// What the sources or sinks of one command share.
-struct Job {
-    context: Context,
-    options: Options,
-    stop: Stop,
-}
-
-impl Job {
-    fn new(security: &SecurityArgs) -> Result<Self, Failure> {
-        Ok(Self { options: security.options()?, context: Context::new()?, stop: Stop::new() })
-    }
-
-    fn open_all<S, T>(
-        &self,
-        builders: Vec<Builder<S>>,
-        open: fn(Builder<S>) -> Result<T, Error>,
-    ) -> Result<Vec<T>, Failure> {
-        let stop = self.stop.clone();
-        on_signal(move || stop.stop())?;
-        let share = |builder: Builder<S>| {
-            builder.context(&self.context).socket_options(self.options.clone()).stop_on(&self.stop)
-        };
-        Ok(builders.into_iter().map(share).map(open).collect::<Result<_, _>>()?)
-    }
-
-    fn receive(
-        self,
-        sources: Vec<Builder<SourceSettings>>,
-        summary: &mut Option<Summary>,
-    ) -> Result<(), Failure> {
-        let mut sources = self.open_all(sources, |source| source.open())?;
-        console::show_progress(sources.iter().map(Source::progress).collect());
-        let result = zmq_ops::write_from_all(&mut sources, console::Output::new());
-        let totals = sum(sources.into_iter().map(Source::close))?;
-        if !matches!(result, Err(Error::Write(_))) {
-            *summary = Some(Summary { moved: "event(s) received", totals });
-        }
-        unless_pipe_closed(result)
-    }
-
-    fn send(
-        self,
-        sinks: Vec<Builder<SinkSettings>>,
-        input: impl Read + Send + 'static,
-        summary: &mut Option<Summary>,
-    ) -> Result<(), Failure> {
-        let mut sinks = self.open_all(sinks, |sink| sink.open())?;
-        console::show_progress(sinks.iter().map(Sink::progress).collect());
-        let result = zmq_ops::send_to_all(&mut sinks, input);
-        *summary = Some(Summary {
-            moved: "event(s) sent",
-            totals: sum(sinks.into_iter().map(Sink::close))?,
-        });
-        Ok(result?)
-    }
-}
-
-fn sum(closed: impl Iterator<Item = Result<Totals, Error>>) -> Result<Totals, Error> {
-    let mut totals = Totals::default();
-    for each in closed {
-        totals += each?;
-    }
-    Ok(totals)
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{ArgGroup, Args, ValueHint};
+use clap::{Args, ValueHint};
 use zmq_ops::config::read_passwords;
 use zmq_ops::zmtp_mio::keys::{self, KeyFileError};
 use zmq_ops::zmtp_mio::{Admit, Login, Options, Security};
@@ -11,13 +11,14 @@ use crate::failure::Failure;
 
 const PASSWORD_VARIABLE: &str = "ZMQ_OPS_PASSWORD";
 
+const COMBINATIONS: &str = "choose one of: --curve-key with --curve-server, --curve-key with \
+    --curve-allow, --plain-user, or --plain-passwords";
+
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Security")]
-#[command(group(ArgGroup::new("curve_role").args(["curve_server", "curve_allow"]).requires("curve_key")))]
-#[command(group(ArgGroup::new("mechanism").args(["curve_key", "plain_user", "plain_passwords"])))]
 pub(crate) struct SecurityArgs {
     /// Encrypt with CURVE, with the secret key in this file (NAME.key_secret, from `keygen`)
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "curve_role")]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     curve_key: Option<PathBuf>,
     /// Be the client of the server whose public key is in this file
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -35,13 +36,8 @@ pub(crate) struct SecurityArgs {
 
 impl SecurityArgs {
     pub(crate) fn options(&self) -> Result<Options, Failure> {
-        let security = match (
-            &self.curve_key,
-            &self.curve_server,
-            &self.curve_allow,
-            &self.plain_user,
-            &self.plain_passwords,
-        ) {
+        let Self { curve_key, curve_server, curve_allow, plain_user, plain_passwords } = self;
+        let security = match (curve_key, curve_server, curve_allow, plain_user, plain_passwords) {
             (None, None, None, None, None) => Security::default(),
             (Some(ours), Some(theirs), None, None, None) => {
                 Security::curve_client(keys::read_secret(ours)?, keys::read_public(theirs)?)
@@ -55,11 +51,7 @@ impl SecurityArgs {
                     .map_err(|error| Failure::unreadable(path, error))?;
                 Security::plain_server(Admit::logins(logins))
             }
-            _ => {
-                return Err(Failure::usage(
-                    "the CURVE flags and the PLAIN flags do not go together",
-                ));
-            }
+            _ => return Err(Failure::usage(COMBINATIONS)),
         };
         Ok(Options::new().security(security))
     }

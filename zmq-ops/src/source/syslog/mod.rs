@@ -1,8 +1,6 @@
 //! RFC 3164 and RFC 5424. Values stay as they were written: no guessed types, no invented year.
 
-use std::borrow::Cow;
-
-use smallvec::SmallVec;
+mod structured;
 
 use super::Events;
 use crate::json::{JsonError, write};
@@ -21,15 +19,7 @@ struct Header<'a> {
 
 struct Modern<'a> {
     message_id: Option<&'a str>,
-    /// An entry for each element's id, followed by one for each of its parameters.
-    data: SmallVec<[Datum<'a>; 6]>,
-}
-
-struct Datum<'a> {
-    id: &'a str,
-    /// Empty in the entry for the element itself.
-    name: &'a str,
-    value: &'a str,
+    data: structured::Data<'a>,
 }
 
 pub(super) fn parse<'a>(lines: impl Iterator<Item = &'a [u8]>, events: &mut Events) {
@@ -51,11 +41,7 @@ pub(super) fn parse<'a>(lines: impl Iterator<Item = &'a [u8]>, events: &mut Even
         };
         match Header::parse(text) {
             None if open.is_some() => continued.push(text),
-            None => events.add_with(|out| {
-                out.extend_from_slice(br#"{"syslog_message":"#);
-                write::string(out, text);
-                out.push(b'}');
-            }),
+            None => events.add_text(br#"{"syslog_message":"#, text),
             header => {
                 close(&mut open, &mut continued, events);
                 open = header;
@@ -90,16 +76,8 @@ impl<'a> Header<'a> {
         if timestamp.is_some_and(|text| !has_shape(text, ISO_TIME)) {
             return None;
         }
-        let mut data = SmallVec::new();
-        match rest.strip_prefix('-') {
-            Some(after) => rest = after,
-            None => {
-                while let Some(inside) = rest.strip_prefix('[') {
-                    rest = element(inside, &mut data)?;
-                }
-                data.first()?;
-            }
-        }
+        let mut data = structured::Data::new();
+        let rest = structured::parse(rest, &mut data)?;
         let text = if rest.is_empty() { None } else { Some(rest.strip_prefix(' ')?) };
         let text = text.map(|text| text.strip_prefix('\u{feff}').unwrap_or(text));
         let modern = Some(Modern { message_id, data });
@@ -156,7 +134,7 @@ impl<'a> Header<'a> {
         if let Some(modern) = &mut self.modern {
             member(out, r#","message_id":"#, modern.message_id);
             out.extend_from_slice(br#","structured_data":"#);
-            structured_data(out, &mut modern.data);
+            structured::write(out, &mut modern.data);
             key = r#","message":"#;
         }
         if continued.is_empty() {
@@ -214,93 +192,6 @@ fn tag(text: &str) -> Option<(&str, &str, &str)> {
         None => ("", rest.strip_prefix(':').filter(|rest| !rest.starts_with("//"))?),
     };
     (!name.is_empty()).then(|| (name, process, rest.strip_prefix(' ').unwrap_or(rest)))
-}
-
-/// Reads `id name="value"…]`, and returns what follows.
-fn element<'a>(text: &'a str, data: &mut SmallVec<[Datum<'a>; 6]>) -> Option<&'a str> {
-    let name = |text| {
-        let split = split_while(text, |byte| !matches!(byte, b' ' | b'=' | b']' | b'"'));
-        (!split.0.is_empty()).then_some(split)
-    };
-    let (id, mut rest) = name(text)?;
-    data.push(Datum { id, name: "", value: "" });
-    loop {
-        rest = rest.trim_ascii_start();
-        if let Some(after) = rest.strip_prefix(']') {
-            return Some(after);
-        }
-        let (name, after) = name(rest)?;
-        let mut escaped = false;
-        let (value, after) = split_while(after.strip_prefix("=\"")?, |byte| {
-            let inside = escaped || byte != b'"';
-            escaped = !escaped && byte == b'\\';
-            inside
-        });
-        data.push(Datum { id, name, value });
-        rest = after.strip_prefix('"')?;
-    }
-}
-
-/// A parameter that is repeated, as the RFC allows, becomes an array.
-fn structured_data(out: &mut Vec<u8>, data: &mut [Datum<'_>]) {
-    fn list<T>(
-        out: &mut Vec<u8>,
-        [open, close]: &[u8; 2],
-        items: impl Iterator<Item = T>,
-        each: impl Fn(&mut Vec<u8>, T),
-    ) {
-        out.push(*open);
-        for (at, item) in items.enumerate() {
-            out.extend((at > 0).then_some(b','));
-            each(out, item);
-        }
-        out.push(*close);
-    }
-    let key = |out: &mut Vec<u8>, key: &str| {
-        write::string(out, key);
-        out.push(b':');
-    };
-    let value = |out: &mut Vec<u8>, datum: &Datum<'_>| write::string(out, &unescape(datum.value));
-    gather(data, |datum| datum.id);
-    list(out, b"{}", data.chunk_by_mut(|a, b| a.id == b.id), |out, element| {
-        key(out, element[0].id);
-        gather(element, |datum| datum.name);
-        let parameters =
-            element.chunk_by(|a, b| a.name == b.name).filter(|same| !same[0].name.is_empty());
-        list(out, b"{}", parameters, |out, same| {
-            key(out, same[0].name);
-            match same {
-                [only] => value(out, only),
-                _ => list(out, b"[]", same.iter(), value),
-            }
-        });
-    });
-}
-
-/// Moves entries with equal keys together, and otherwise keeps the order unless there are so many
-/// that this would be slow.
-fn gather<'a>(data: &mut [Datum<'a>], key: impl Fn(&Datum<'a>) -> &'a str) {
-    if data.len() > 256 {
-        return data.sort_by_key(key);
-    }
-    for at in 1..data.len() {
-        if let Some(same) = data[..at].iter().rposition(|earlier| key(earlier) == key(&data[at])) {
-            data[same + 1..=at].rotate_right(1);
-        }
-    }
-}
-
-/// A backslash escapes only `"`, `\` and `]`.
-fn unescape(value: &str) -> Cow<'_, str> {
-    if !value.contains('\\') {
-        return value.into();
-    }
-    let mut chars = value.chars().peekable();
-    let next = || match chars.next()? {
-        '\\' => chars.next_if(|c| matches!(c, '"' | '\\' | ']')).or(Some('\\')),
-        other => Some(other),
-    };
-    std::iter::from_fn(next).collect()
 }
 
 /// `keep` must accept either every byte beyond ASCII or none.

@@ -1,0 +1,108 @@
+//! Runs sources, sinks or a proxy until they end, or a signal ends them.
+
+use std::io::Read;
+use std::time::{Duration, Instant};
+use std::{process, thread};
+
+use zmq_ops::zmtp_mio::Options;
+use zmq_ops::{Builder, Error, Progress, Sink, SinkSettings, Source, SourceSettings, Stop, Totals};
+
+use crate::failure::{Failure, Status, is_closed_pipe};
+use crate::security::SecurityArgs;
+use crate::summary::{Role, Summary};
+use crate::{console, output};
+
+/// One request can come as two signals: `timeout` sends to its child and then to its group.
+const SAME_REQUEST: Duration = Duration::from_secs(1);
+
+/// How long the last lines may take once the output is given up. They may go to the same pipe.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+pub(crate) struct Job<'a> {
+    options: Options,
+    stop: Stop,
+    summary: &'a mut Option<Summary>,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn new(
+        security: &SecurityArgs,
+        summary: &'a mut Option<Summary>,
+    ) -> Result<Self, Failure> {
+        Ok(Self { options: security.options()?, stop: Stop::new(), summary })
+    }
+
+    /// The first SIGINT or SIGTERM stops the job. A later one ends the process at once.
+    fn stop_on_signal(&self) -> Result<(), Failure> {
+        let (stop, mut first) = (self.stop.clone(), None);
+        let handler = move || match first.get_or_insert_with(Instant::now).elapsed() {
+            since if since < SAME_REQUEST => stop.stop(),
+            _ => process::exit(Status::Failed as i32),
+        };
+        ctrlc::set_handler(handler).map_err(Failure::failed)
+    }
+
+    fn open<S, T>(
+        &self,
+        builders: impl IntoIterator<Item = Builder<S>>,
+        open: fn(Builder<S>) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Failure> {
+        self.stop_on_signal()?;
+        let share =
+            |each: Builder<S>| each.socket_options(self.options.clone()).stop_on(&self.stop);
+        Ok(builders.into_iter().map(share).map(open).collect::<Result<_, _>>()?)
+    }
+
+    pub(crate) fn receive(
+        self,
+        sources: impl IntoIterator<Item = Builder<SourceSettings>>,
+    ) -> Result<(), Failure> {
+        let mut sources = self.open(sources, |source| source.open())?;
+        let counters: Vec<_> = sources.iter().map(Source::progress).collect();
+        console::show_progress(counters.clone());
+        let write = |out| (zmq_ops::write_from_all(&mut sources, out), sources);
+        let Some((result, sources)) = output::unless_blocked(&self.stop, write) else {
+            let totals = counters.iter().map(Progress::totals).sum();
+            *self.summary = Some(Summary { role: Role::Receiver, totals });
+            thread::spawn(|| {
+                thread::sleep(LAST_WORDS);
+                process::exit(Status::Failed as i32)
+            });
+            return Err(Failure::failed(format!(
+                "the output took nothing for {:?} after the signal, so not all events were written",
+                output::PATIENCE
+            )));
+        };
+        let totals = sources.into_iter().map(Source::close).sum::<Result<_, _>>()?;
+        if result.as_ref().is_err_and(is_closed_pipe) {
+            return Ok(());
+        }
+        *self.summary = Some(Summary { role: Role::Receiver, totals });
+        Ok(result?)
+    }
+
+    pub(crate) fn send(
+        self,
+        sinks: impl IntoIterator<Item = Builder<SinkSettings>>,
+        input: impl Read + Send + 'static,
+    ) -> Result<(), Failure> {
+        let mut sinks = self.open(sinks, |sink| sink.open())?;
+        console::show_progress(sinks.iter().map(Sink::progress).collect());
+        let result = zmq_ops::send_to_all(&mut sinks, input);
+        let totals: Totals = sinks.into_iter().map(Sink::close).sum::<Result<_, _>>()?;
+        if totals.sent == 0 && totals.unmatched > 0 {
+            tracing::warn!(
+                "no subscriber wanted any message: compare --prefix or --topic with what they subscribe to"
+            );
+        }
+        *self.summary = Some(Summary { role: Role::Sender, totals });
+        Ok(result?)
+    }
+
+    pub(crate) fn proxy(self, front: &str, back: &str) -> Result<(), Failure> {
+        self.stop_on_signal()?;
+        let totals = zmq_ops::proxy(front, back, self.options, &self.stop)?;
+        *self.summary = Some(Summary { role: Role::Proxy, totals });
+        Ok(())
+    }
+}

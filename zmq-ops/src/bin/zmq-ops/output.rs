@@ -1,0 +1,59 @@
+//! Standard output, and the wait for whoever writes to it.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use zmq_ops::Stop;
+
+use crate::console;
+
+/// How long, after a stop, the output may take nothing.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
+
+/// A longer write is made in pieces, so that its progress shows.
+const PIECE: usize = 256 << 10;
+
+static WRITES: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) struct Output {
+    on_terminal: bool,
+}
+
+impl Write for Output {
+    fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
+        let _way = self.on_terminal.then(console::make_way);
+        for piece in lines.chunks(PIECE) {
+            io::stdout().write_all(piece)?;
+            WRITES.fetch_add(1, Relaxed);
+        }
+        Ok(lines.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}
+
+/// Runs `work`, or returns `None` if its output is still blocked [`PATIENCE`] after `stop`. A write
+/// cannot be interrupted, so `work` gets a thread that can be left behind.
+pub(crate) fn unless_blocked<T: Send + 'static>(
+    stop: &Stop,
+    work: impl FnOnce(Output) -> T + Send + 'static,
+) -> Option<T> {
+    let (done, result) = mpsc::channel();
+    thread::spawn(move || done.send(work(Output { on_terminal: io::stdout().is_terminal() })));
+    let (mut writes, mut since) = (0, Instant::now());
+    while since.elapsed() < PATIENCE || !stop.is_stopped() {
+        match result.recv_timeout(PATIENCE / 10) {
+            Err(RecvTimeoutError::Timeout) => {}
+            ended => return Some(ended.expect("the thread that writes has panicked")),
+        }
+        if !stop.is_stopped() || writes != WRITES.load(Relaxed) {
+            (writes, since) = (WRITES.load(Relaxed), Instant::now());
+        }
+    }
+    None
+}
