@@ -10,9 +10,9 @@ use crate::json::Json;
 /// When the open batches together hold more, they all leave.
 const MAX_BYTES: usize = 4 << 20;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Batches {
-    size: NonZeroUsize,
+    size: u64,
     linger: Duration,
     open: HashMap<Vec<u8>, Batch>,
     opened: u64,
@@ -33,15 +33,7 @@ pub(super) struct Batch {
 
 impl Batches {
     pub(super) fn new(size: NonZeroUsize, linger: Duration) -> Self {
-        Self {
-            size,
-            linger,
-            open: HashMap::new(),
-            opened: 0,
-            bytes: 0,
-            due: None,
-            spare: Vec::new(),
-        }
+        Self { size: size.get() as u64, linger, ..Self::default() }
     }
 
     /// Adds `event`, and returns its batch if that is now full.
@@ -51,7 +43,7 @@ impl Batches {
             None => self.start(heads).add(event),
         };
         self.bytes += event.text.len() + 1;
-        if events < self.size.get() as u64 {
+        if events < self.size {
             return None;
         }
         let batch = self.open.remove(&heads.live)?;

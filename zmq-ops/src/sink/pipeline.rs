@@ -19,7 +19,7 @@ pub(super) struct Pipeline {
     pub(super) encoder: Encoder,
     pub(super) outlet: Outlet,
     pub(super) progress: Progress,
-    pub(super) scanner: Option<Box<Scanner>>,
+    pub(super) scanner: Scanner,
     pub(super) selected: Vec<u8>,
 }
 
@@ -50,21 +50,17 @@ impl Pipeline {
         if bytes.len() > MAX_RECORD {
             return Err(Error::rejected(Fault::TooLong));
         }
-        let is_raw = self.encoder.encoding == Encoding::Raw;
-        if !is_raw || self.addresser.needs_fields() {
-            let mut scanner = self.scanner.take().unwrap_or_default();
-            if self.needs_fields() {
-                scanner.note_keys();
-            }
-            let result = match scanner.whole(bytes) {
-                Ok(event) if is_raw => self.addresser.address(event),
-                Ok(event) => self.event(event),
-                Err(error) => Err(Error::rejected(error)),
-            };
-            self.scanner = Some(scanner);
-            if !is_raw || result.is_err() {
-                return result;
-            }
+        if self.needs_fields() {
+            self.scanner.note_keys();
+        }
+        if self.encoder.encoding != Encoding::Raw {
+            let mut scanner = std::mem::take(&mut self.scanner);
+            let result = scanner.whole(bytes).map_err(Error::rejected).and_then(|e| self.event(e));
+            self.scanner = scanner;
+            return result;
+        }
+        if self.addresser.needs_fields() {
+            self.addresser.address(self.scanner.whole(bytes).map_err(Error::rejected)?)?;
         }
         self.encoder.send_bytes(&self.addresser.heads, bytes, &mut self.outlet)
     }

@@ -155,7 +155,7 @@ impl Builder<SinkSettings> {
                 .map(|size| Batches::new(size, settings.batch_linger.unwrap_or(BATCH_LINGER))),
             outlet: Outlet::new(sockets, audience, backlog, &link.stop),
             progress: Progress::default(),
-            scanner: None,
+            scanner: Default::default(),
             selected: Vec::new(),
         };
         let (encoding, progress) = (settings.encoding, pipeline.progress.clone());

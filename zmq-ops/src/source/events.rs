@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{Scanner, write};
-use crate::{Error, MAX_RECORD};
+use crate::{Error, MAX_RECORD, Parser};
 
 /// A payload of empty lines grows a hundredfold in envelopes, so what one gives needs a bound.
 const MAX_EXPANSION: usize = 2 * MAX_RECORD;
@@ -57,7 +57,7 @@ impl<'a> Event<'a> {
     }
 }
 
-/// Where a [`Parser`](crate::Parser) puts what it finds. The default is an empty list that keeps
+/// Where a [`Parser`] puts what it finds. The default is an empty list that keeps
 /// errors, for testing a parser by itself.
 #[derive(Debug, Default)]
 pub struct Events {
@@ -70,9 +70,9 @@ pub struct Events {
     pub(super) on_error: OnError,
     pub(super) rejected: u64,
     /// Events have been left out for want of room, so the message must be rejected.
-    pub(super) overflowed: bool,
+    overflowed: bool,
     pub(super) failure: Option<String>,
-    pub(super) scanner: Option<Box<Scanner>>,
+    scanner: Option<Box<Scanner>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -106,6 +106,21 @@ impl Events {
     /// The events so far.
     pub fn iter(&self) -> impl Iterator<Item = Event<'_>> {
         (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// Adds the events of `payload`: all of them, or none and a rejection.
+    #[inline]
+    pub(super) fn parse(&mut self, parser: &mut dyn Parser, payload: &[u8]) {
+        let before = self.len();
+        let mut parsed = parser.parse(payload, self);
+        if std::mem::take(&mut self.overflowed) {
+            parsed = Err("the events of one message take more than 512 MiB".into());
+        }
+        if let Err(why) = parsed {
+            self.truncate(before);
+            self.reject(payload, why);
+            self.overflowed = false;
+        }
     }
 
     /// As [`Self::reject`], with `kept` writing what stands in its place.

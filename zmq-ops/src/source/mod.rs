@@ -1,6 +1,7 @@
 //! `from` and `accept`.
 
 mod decoder;
+mod envelope;
 mod events;
 mod filter;
 mod format;

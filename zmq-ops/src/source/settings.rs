@@ -3,10 +3,10 @@ use std::time::Duration;
 
 use zmtp_mio::Sub;
 
-use super::decoder::{Decoder, Reader};
+use super::decoder::Decoder;
 use super::filter::Filter;
 use super::quota::Quota;
-use super::{Events, Format, OnError, Parser, Source};
+use super::{Events, Format, OnError, Parser, Source, envelope};
 use crate::link::{Sockets, either};
 use crate::{Builder, Error, Progress};
 
@@ -28,7 +28,8 @@ pub struct SourceSettings {
     prefixes: Vec<Vec<u8>>,
     keep_prefix: bool,
     channels: Vec<String>,
-    reader: Option<Reader>,
+    format: Option<Format>,
+    parser: Option<Box<dyn Parser>>,
     envelope_id: Option<String>,
     on_error: OnError,
     count: Option<u64>,
@@ -64,13 +65,13 @@ impl Builder<SourceSettings> {
 
     /// How to read payloads. The default is [`Format::Blob`], or in an envelope, text.
     pub fn read(mut self, format: Format) -> Self {
-        self.settings.reader = Some(Reader::Format(format));
+        self.settings.format = Some(format);
         self
     }
 
-    /// Reads payloads with a parser of your own.
+    /// Reads payloads with a parser of your own, in place of any format.
     pub fn parser(mut self, parser: impl Parser + 'static) -> Self {
-        self.settings.reader = Some(Reader::Custom(Box::new(parser)));
+        self.settings.parser = Some(Box::new(parser));
         self
     }
 
@@ -114,13 +115,17 @@ impl Builder<SourceSettings> {
             }
         };
         let endpoints = either!(&mut sockets, socket => link.attach(socket))?;
-        let envelope =
-            |url| Some(Decoder::envelope_head(settings.envelope_id.as_ref()?, settings.mode, url));
-        let envelopes: Vec<_> = endpoints.iter().filter_map(envelope).collect();
+        let head = |url| Some(envelope::head(settings.envelope_id.as_ref()?, settings.mode, url));
+        let envelopes: Vec<_> = endpoints.iter().filter_map(head).collect();
         let mut events = Events::default();
         events.on_error = settings.on_error;
         events.head = envelopes.first().cloned().unwrap_or_default();
-        let reader = Reader::choose(settings.reader, settings.envelope_id.is_some());
+        let parser = settings.parser.or_else(|| match (settings.format, &settings.envelope_id) {
+            (None | Some(Format::Raw), Some(_)) => Some(Box::new(envelope::as_text)),
+            (Some(Format::Json), Some(_)) => Some(Box::new(envelope::as_value)),
+            (None | Some(Format::Blob), _) => None,
+            (Some(format), _) => Some(Box::new(format)),
+        });
         Ok(Source {
             _watch: either!(&sockets, socket => link.stop.interrupt(socket)),
             unreached: Some(link.unreached),
@@ -131,7 +136,7 @@ impl Builder<SourceSettings> {
                 mode: settings.mode,
                 filter,
                 keep_prefix: settings.keep_prefix,
-                reader,
+                parser,
                 events,
                 topic: Vec::new(),
             },

@@ -38,7 +38,7 @@ pub(super) fn placeholders(source: &str) -> Vec<Node> {
 
 /// Compiles a Go template. Also returns how many variables it has.
 pub(super) fn go(source: &str) -> Result<(Vec<Node>, usize), TemplateError> {
-    let mut compiler = Compiler { source, scope: Vec::new(), slots: 0, in_range: false };
+    let mut compiler = Compiler { source, scope: Vec::new(), slots: 0 };
     let parse = |text: &str| go::Parser::new(text, "{{", "}}").and_then(go::Parser::parse);
     let (tree, definitions) = parse(source).map_err(|error| match error {
         gotmpl::TemplateError::Parse { line, col, message, .. }
@@ -58,18 +58,17 @@ pub(super) fn go(source: &str) -> Result<(Vec<Node>, usize), TemplateError> {
         return compiler.refuse(pos, "each `if`, `with` and `range` needs exactly one `{{end}}`");
     }
     if let Some(definition) = definitions.first() {
-        return compiler.refuse(definition.pos, NO_DEFINE);
+        return compiler.refuse(definition.pos, UNSUPPORTED);
     }
     Ok((compiler.list(&tree)?, compiler.slots))
 }
 
-const NO_DEFINE: &str = "`define`, `block` and `template` are not supported";
+const UNSUPPORTED: &str = "`define`, `block`, `template`, `break` and `continue` are not supported";
 
 struct Compiler<'a> {
     source: &'a str,
     scope: Vec<(go::SmolStr, usize)>,
     slots: usize,
-    in_range: bool,
 }
 
 type Compiled<T> = Result<T, TemplateError>;
@@ -97,17 +96,14 @@ impl Compiler<'_> {
                         Node::Set(head)
                     });
                 }
-                go::Node::If(branch) => nodes.push(Node::If(self.block(branch, false)?)),
-                go::Node::With(branch) => nodes.push(Node::With(self.block(branch, false)?)),
-                go::Node::Range(branch) => nodes.push(Node::Range(self.block(branch, true)?)),
-                go::Node::Break(pos) | go::Node::Continue(pos) if !self.in_range => {
-                    return self.refuse(*pos, "`break` and `continue` belong inside `range`");
-                }
-                go::Node::Break(_) => nodes.push(Node::Break),
-                go::Node::Continue(_) => nodes.push(Node::Continue),
-                go::Node::Template(go::TemplateNode { pos, .. })
+                go::Node::If(branch) => nodes.push(Node::If(self.block(branch, 1)?)),
+                go::Node::With(branch) => nodes.push(Node::With(self.block(branch, 1)?)),
+                go::Node::Range(branch) => nodes.push(Node::Range(self.block(branch, 2)?)),
+                go::Node::Break(pos)
+                | go::Node::Continue(pos)
+                | go::Node::Template(go::TemplateNode { pos, .. })
                 | go::Node::Define(go::DefineNode { pos, .. }) => {
-                    return self.refuse(*pos, NO_DEFINE);
+                    return self.refuse(*pos, UNSUPPORTED);
                 }
             }
         }
@@ -115,12 +111,10 @@ impl Compiler<'_> {
         Ok(nodes)
     }
 
-    fn block(&mut self, branch: &go::BranchNode, is_range: bool) -> Compiled<Block> {
-        let (outer, was_in_range) = (self.scope.len(), self.in_range);
-        let head = self.head(&branch.pipe, if is_range { 2 } else { 1 })?;
-        self.in_range |= is_range;
+    fn block(&mut self, branch: &go::BranchNode, most_variables: usize) -> Compiled<Block> {
+        let outer = self.scope.len();
+        let head = self.head(&branch.pipe, most_variables)?;
         let body = self.list(&branch.body)?;
-        self.in_range = was_in_range;
         let otherwise = branch.else_body.as_ref().map(|list| self.list(list)).transpose()?;
         self.scope.truncate(outer);
         Ok(Block { head, body, otherwise: otherwise.unwrap_or_default() })

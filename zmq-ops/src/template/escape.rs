@@ -32,7 +32,7 @@ fn outline(nodes: &[Node]) -> String {
         Node::Text { text, .. } => text.clone(),
         Node::Print(_) => PRINTED.into(),
         Node::If(block) | Node::With(block) | Node::Range(block) => outline(&block.body),
-        Node::Set(_) | Node::Break | Node::Continue => String::new(),
+        Node::Set(_) => String::new(),
     };
     nodes.iter().map(part).collect()
 }

@@ -26,7 +26,7 @@ pub(super) fn run(
         turns_left: FREE_TURNS + event.text.len(),
         out,
     };
-    run.nodes(&template.nodes, &root).map(drop).map_err(RenderError)
+    run.nodes(&template.nodes, &root).map_err(RenderError)
 }
 
 struct Run<'a, 'r> {
@@ -39,50 +39,32 @@ struct Run<'a, 'r> {
     out: &'r mut Vec<u8>,
 }
 
-#[derive(PartialEq, Eq)]
-enum Flow {
-    Next,
-    Break,
-    Continue,
-}
-
 impl<'a> Run<'a, '_> {
-    fn nodes(&mut self, nodes: &'a [Node], dot: &Value<'a>) -> Result<Flow, String> {
+    fn nodes(&mut self, nodes: &'a [Node], dot: &Value<'a>) -> Result<(), String> {
         for node in nodes {
-            let flow = match node {
+            match node {
                 Node::Text { text, leaves } => {
                     self.out.extend_from_slice(text.as_bytes());
                     self.quoting = self.quoting.map(|start| leaves[start as usize]);
-                    continue;
                 }
                 // What `json` gives is one JSON value, so it needs neither a copy nor a check.
                 Node::Print(Expr::Call(Function { kind: Kind::Json, .. }, args))
                     if matches!(self.quoting, None | Some(Quoting::Outside)) =>
                 {
-                    self.evaluate(&args[0], dot)?.write_json(self.out);
-                    fits(self.out.len())?;
-                    continue;
+                    self.evaluate(&args[0], dot)?.write_json(self.out)
                 }
-                Node::Print(expr) => {
-                    self.print(self.evaluate(expr, dot).as_ref()?)?;
-                    continue;
-                }
-                Node::Set(head) => self.head(head, dot).map(|_| Flow::Next)?,
+                Node::Print(expr) => self.print(self.evaluate(expr, dot).as_ref()?)?,
+                Node::Set(head) => drop(self.head(head, dot)?),
                 Node::If(block) | Node::With(block) => match self.head(&block.head, dot)? {
                     value if !value.is_true() => self.nodes(&block.otherwise, dot)?,
                     value if matches!(node, Node::With(_)) => self.nodes(&block.body, &value)?,
                     _ => self.nodes(&block.body, dot)?,
                 },
                 Node::Range(block) => self.range(block, dot)?,
-                Node::Break => Flow::Break,
-                Node::Continue => Flow::Continue,
-            };
-            if flow != Flow::Next {
-                return Ok(flow);
             }
+            fits(self.out.len())?;
         }
-        fits(self.out.len())?;
-        Ok(Flow::Next)
+        Ok(())
     }
 
     fn head(&mut self, head: &'a Head, dot: &Value<'a>) -> Outcome<'a> {
@@ -93,57 +75,39 @@ impl<'a> Run<'a, '_> {
         Ok(value)
     }
 
-    fn range(&mut self, block: &'a Block, dot: &Value<'a>) -> Result<Flow, String> {
-        let numbered = |at: usize| match block.head.slots.len() {
-            2 => Value::number(at),
-            _ => Value::Null,
-        };
-        let turned = match self.head(&block.head, dot)? {
-            Value::Missing(_) | Value::Null => false,
-            Value::Nested(array) if array.is_array() => self.turns(
-                block,
-                array.elements().enumerate().map(|(at, e)| (numbered(at), e.into())),
-            )?,
-            Value::Nested(object) => {
+    fn range(&mut self, block: &'a Block, dot: &Value<'a>) -> Result<(), String> {
+        match self.head(&block.head, dot)? {
+            Value::Nested(array) if array.is_array() && array.text != "[]" => {
+                let mut elements = array.elements().enumerate();
+                elements.try_for_each(|(at, each)| self.turn(block, || Value::number(at), each))
+            }
+            Value::Nested(object) if object.is_object() && object.text != "{}" => {
                 // Go visits a map in the order of its keys.
                 let mut members: Vec<_> =
                     object.members().map(|(k, v)| (view::unescape(k), v)).collect();
                 members.sort_by(|a, b| a.0.cmp(&b.0));
-                self.turns(block, members.into_iter().map(|(k, v)| (Value::Text(k), v.into())))?
+                members.into_iter().try_for_each(|(k, v)| self.turn(block, || Value::Text(k), v))
             }
-            other => match (&other, other.printed().parse()) {
-                (Value::Number(_), Ok(n)) => {
-                    self.turns(block, (0..n).map(|at| (numbered(at), Value::number(at))))?
-                }
-                _ => return Err(format!("cannot range over {}", other.describe())),
-            },
-        };
-        if turned { Ok(Flow::Next) } else { self.nodes(&block.otherwise, dot) }
+            Value::Nested(_) | Value::Missing(_) | Value::Null => self.nodes(&block.otherwise, dot),
+            other => Err(format!("cannot range over {}", other.describe())),
+        }
     }
 
-    /// Returns whether there was anything to loop over.
-    fn turns(
+    fn turn(
         &mut self,
         block: &'a Block,
-        items: impl Iterator<Item = (Value<'a>, Value<'a>)>,
-    ) -> Result<bool, String> {
-        let mut turned = false;
-        for (key, item) in items {
-            turned = true;
-            self.turns_left = self.turns_left.checked_sub(1).ok_or("`range` has too many turns")?;
-            match block.head.slots[..] {
-                [slot] => self.variables[slot] = item.clone(),
-                [key_slot, slot] => {
-                    (self.variables[key_slot], self.variables[slot]) = (key, item.clone())
-                }
-                _ => {}
-            }
-            if self.nodes(&block.body, &item)? == Flow::Break {
-                break;
-            }
-            fits(self.out.len())?;
+        key: impl FnOnce() -> Value<'a>,
+        item: Json<'a>,
+    ) -> Result<(), String> {
+        self.turns_left = self.turns_left.checked_sub(1).ok_or("`range` has too many turns")?;
+        let item = Value::from(item);
+        if let [slot, _] = block.head.slots[..] {
+            self.variables[slot] = key();
         }
-        Ok(turned)
+        if let Some(&slot) = block.head.slots.last() {
+            self.variables[slot] = item.clone();
+        }
+        self.nodes(&block.body, &item)
     }
 
     /// Inlined, so that the commonest operands are built where they are used and never moved.
@@ -200,6 +164,6 @@ impl<'a> Run<'a, '_> {
             }
             _ => self.out.extend_from_slice(text.as_bytes()),
         }
-        fits(self.out.len())
+        Ok(())
     }
 }

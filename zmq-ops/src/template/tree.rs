@@ -16,8 +16,6 @@ pub(super) enum Node {
     If(Block),
     With(Block),
     Range(Block),
-    Break,
-    Continue,
 }
 
 /// A pipeline, and the variables that it sets.

@@ -121,9 +121,10 @@ fn start_publish_exit_delivers_everything_in_200_of_200_trials() {
         assert_eq!(receiver.finish().ends(0).stdout, input.as_bytes());
         sender.finish().ends(0);
     };
+    // A trial is mostly the wait for subscriptions to settle, so several run side by side.
     thread::scope(|scope| {
-        for binder_sends in [true, false] {
-            scope.spawn(move || (0..200).for_each(|_| trial(binder_sends)));
+        for binder_sends in [true, false].repeat(4) {
+            scope.spawn(move || (0..50).for_each(|_| trial(binder_sends)));
         }
     });
 }

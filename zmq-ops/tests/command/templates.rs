@@ -115,14 +115,14 @@ fn a_bad_template_is_refused_at_the_start_with_its_position() {
         ("{{if .x}}a{{else}}b{{else}}c{{end}}", "line 1"),
         ("{{upper}}", "`upper` takes 1 argument(s), not 0"),
         ("{{$x}}", "unknown variable `$x`"),
-        ("{{break}}", "range"),
+        ("{{range .}}{{break}}{{end}}", "not supported"),
         (r#"{{template "t"}}"#, "not supported"),
     ] {
         ops(&["serve", ANY_PORT, "--topic", template]).exit().ends(2).said(error);
     }
 }
 
-const EVENT: &str = r#"{"s":" Hi ","n":7,"f":1.50,"big":123456789012345678901234567890,"zero":0.0,"nil":null,
+const EVENT: &str = r#"{"s":" Hi ","n":7,"f":1.50,"big":123456789012345678901234567890,"zero":0.0,"nil":null,"e":[],
     "list":["a",2,{"b":true}],"o":{"z":1,"a":{"b":"deep"}},"odd key":"\u00e9\ud83d\ude00\ud800","e\u0073c":1,"d":1,"d":2}"#;
 
 #[test]
@@ -137,17 +137,17 @@ fn syntax_and_functions_work_as_in_go() {
             r#"{{index . "odd key"}} {{index .list 2 "b"}} {{(index .list 2).b}} {{index . 0 "n"}}"#,
             "é😀\u{fffd} true true 7",
         ),
+        (
+            "{{range $v := .list}}{{$v}};{{end}}{{range .e}}x{{else}}empty{{end}}",
+            r#"a;2;{"b":true};empty"#,
+        ),
         ("a {{- /* note */ -}} b {{- .n -}} c", "ab7c"),
         ("{{if .zero}}a{{else if .absent}}b{{else if .list}}c{{end}}", "c"),
         ("{{with .o.a}}{{.b}}{{$.n}}{{end}}{{with .nil}}x{{else}}y{{end}}", "deep7y"),
         ("{{range $k, $v := .o}}{{$k}},{{end}}{{range .absent}}x{{else}}none{{end}}", "a,z,none"),
         (
-            "{{range 5}}{{if eq . 1}}{{continue}}{{end}}{{if eq . 3}}{{break}}{{end}}{{.}}{{end}}",
-            "02",
-        ),
-        (
-            "{{$t := 0}}{{range $n := 4}}{{$t = add $t $n}}{{end}}{{$t}}{{if 1}}{{$t := 9}}{{end}}{{$t}}",
-            "66",
+            "{{$t := 0}}{{range $n, $_ := .list}}{{$t = add $t $n}}{{end}}{{$t}}{{if 1}}{{$t := 9}}{{end}}{{$t}}",
+            "33",
         ),
         (
             r#"{{eq .f 1.5}} {{eq .n 1 7.0}} {{ne .n "7"}} {{lt "a" "b"}} {{le .n 7}} {{ge .f 2}} {{eq .absent "x"}}"#,
@@ -194,7 +194,8 @@ fn a_template_fails_rather_than_guess_or_run_away() {
         (r#"{{printf "%d" .f}}"#, "whole number"),
         (r#"{{printf "%9999999d" 1}}"#, "width"),
         (r#"{{printf "%b" 1}}"#, "no verb 'b'"),
-        ("{{range 99999999999}}{{end}}", "too many turns"),
+        (&("{{range $.list}}".repeat(13) + &"{{end}}".repeat(13)), "too many turns"),
+        ("{{range .n}}{{end}}", "cannot range over a number"),
         (r#"{"a":"\{{.s}}"}"#, "backslash"),
     ] {
         let found = template
