@@ -5,10 +5,12 @@
 
 use std::{
     collections::HashMap,
-    env, fs, panic,
-    process::{self, Command},
+    env, fs, iter,
+    os::unix::process::ExitStatusExt,
+    panic,
+    process::{self, Command, Output, Stdio},
     sync::{
-        Condvar, Mutex,
+        Condvar, Mutex, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     thread,
@@ -16,7 +18,9 @@ use std::{
 };
 
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
-use zmtp_mio::{Context, Error, Pub, Pull, Push, Req, Result, Router, Socket, Sub, kind::Kind};
+use zmtp_mio::{
+    Context, Error, Monitor, Pub, Pull, Push, Req, Result, Router, Socket, Sub, kind::Kind,
+};
 use zmtp_tests::PATIENCE;
 
 /// Messages are sent in a burst for each step.
@@ -24,6 +28,8 @@ const STEP: Duration = Duration::from_millis(20);
 
 /// How much the resident size may grow after the first third of the run.
 const GROWTH_KIB: usize = 32 * 1024;
+
+static VISITORS_EVENTS: OnceLock<Monitor> = OnceLock::new();
 
 #[derive(Default)]
 struct Tally {
@@ -35,10 +41,18 @@ struct Tally {
     freezes: AtomicU64,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Killed,
+    Frozen,
+    Spared,
+}
+
 fn main() -> Result<()> {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         report(panic);
+        tell_visitors_events();
         process::exit(1);
     }));
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -47,13 +61,26 @@ fn main() -> Result<()> {
     };
     match &arguments[..] {
         [part, endpoint, _, _, _] => {
-            visit(part, endpoint, number(2, 0), number(3, 0), number(4, 0))
+            let outcome = visit(part, endpoint, number(2, 0), number(3, 0), number(4, 0));
+            tell_visitors_events();
+            outcome
         }
         _ => {
             let burst = (number(1, 20_000) as f64 * STEP.as_secs_f64()).ceil() as u64;
             host(Duration::from_secs(number(0, 180)), burst)
         }
     }
+}
+
+/// The last events that `monitor` holds, one a line.
+fn latest(monitor: &Monitor) -> String {
+    let events = iter::from_fn(|| monitor.try_recv().ok());
+    let lines: Vec<String> = events.map(|event| format!("{event}\n")).collect();
+    lines[lines.len().saturating_sub(30)..].concat()
+}
+
+fn tell_visitors_events() {
+    eprint!("{}", VISITORS_EVENTS.get().map(latest).unwrap_or_default());
 }
 
 /// A sender's id and a sequence number, then a filling. Most are small, and a few are large.
@@ -85,6 +112,7 @@ fn paced(count: u64, burst: u64) -> impl Iterator<Item = u64> {
 fn visit(part: &str, endpoint: &str, id: u64, count: u64, burst: u64) -> Result<()> {
     fn connect<T: Kind>(endpoint: &str) -> Result<Socket<T>> {
         let mut socket = Context::new()?.socket()?;
+        VISITORS_EVENTS.get_or_init(|| socket.monitor());
         socket.connect(endpoint).map(|()| socket)
     }
     set_parent_process_death_signal(Some(Signal::KILL)).unwrap();
@@ -113,34 +141,53 @@ fn visit(part: &str, endpoint: &str, id: u64, count: u64, burst: u64) -> Result<
     Ok(())
 }
 
-/// Starts one visitor after another, until the time is up.
-fn send_visitors(part: &str, endpoint: &str, burst: u64, until: Instant, tally: &Tally) {
+/// Starts one visitor after another, until the time is up. `events` are those of their host.
+fn send_visitors(
+    part: &str,
+    endpoint: &str,
+    events: &Monitor,
+    burst: u64,
+    until: Instant,
+    tally: &Tally,
+) {
     while Instant::now() < until {
         let (id, steps) = (tally.visits.fetch_add(1, Relaxed), fastrand::u32(1..100));
         let count = u64::from(steps) * burst;
         let mut visitor = Command::new(env::current_exe().unwrap())
             .args([part, endpoint])
             .args([id, count, burst].map(|number| number.to_string()))
+            .stderr(Stdio::piped())
             .spawn()
             .unwrap();
         thread::sleep(STEP * fastrand::u32(..steps));
-        match fastrand::u8(..4) {
-            0 => {
+        let fate = fastrand::choice([Fate::Killed, Fate::Frozen, Fate::Spared, Fate::Spared]);
+        let fate = fate.unwrap();
+        match fate {
+            Fate::Killed => {
                 tally.kills.fetch_add(1, Relaxed);
                 visitor.kill().unwrap();
-                assert_ne!(visitor.wait().unwrap().code(), Some(1), "a {part} failed");
-                continue;
             }
-            1 => {
+            Fate::Frozen => {
                 tally.freezes.fetch_add(1, Relaxed);
                 kill_process(Pid::from_child(&visitor), Signal::STOP).unwrap();
                 thread::sleep(STEP * fastrand::u32(..150));
                 kill_process(Pid::from_child(&visitor), Signal::CONT).unwrap();
             }
-            _ => {}
+            Fate::Spared => {}
         }
-        let status = visitor.wait().unwrap();
-        assert!(status.success(), "a {part} failed: {status}");
+        let Output { status, stderr, .. } = visitor.wait_with_output().unwrap();
+        let story = || {
+            format!(
+                "{part} {id} of {endpoint} was {fate:?}, and ended with {status}. It said:\n{}\
+                 The host's last events:\n{}",
+                String::from_utf8_lossy(&stderr),
+                latest(events)
+            )
+        };
+        if fate == Fate::Killed && status.signal() == Some(Signal::KILL.as_raw()) {
+            continue;
+        }
+        assert!(status.success(), "{}", story());
         if part == "pusher" {
             let is_short = |pulled: &mut HashMap<u64, u64>| pulled.get(&id) != Some(&count);
             let waited = (tally.changed).wait_timeout_while(
@@ -148,8 +195,16 @@ fn send_visitors(part: &str, endpoint: &str, burst: u64, until: Instant, tally: 
                 PATIENCE,
                 is_short,
             );
-            assert_eq!(waited.unwrap().0.remove(&id), Some(count), "a pusher's tail is lost");
+            assert_eq!(waited.unwrap().0.remove(&id), Some(count), "a tail is lost: {}", story());
         }
+    }
+}
+
+/// What a receive call gave, or nothing once the run is over.
+fn unless_stopped<T>(received: Result<T>) -> Option<T> {
+    match received {
+        Err(Error::Interrupted) => None,
+        other => Some(other.unwrap()),
     }
 }
 
@@ -186,39 +241,38 @@ fn host(duration: Duration, burst: u64) -> Result<()> {
     let (start, before, stops) =
         (Instant::now(), Usage::now(), [pull.interrupter(), router.interrupter()]);
     let (tally, mut early_peak) = (&tally, 0);
+    let events = [publisher.monitor(), pull.monitor(), router.monitor()];
 
     thread::scope(|scope| {
         scope.spawn(|| {
-            while let Ok(message) = pull.recv_ref() {
+            while let Some(message) = unless_stopped(pull.recv_ref()) {
                 let ((id, sequence), mut pulled) =
                     (check(&message[0]), tally.pulled.lock().unwrap());
                 assert_eq!(
                     pulled.insert(id, sequence + 1).unwrap_or(0),
                     sequence,
-                    "a pusher's sequence broke"
+                    "the sequence of pusher {id} broke"
                 );
                 tally.changed.notify_all();
             }
         });
         scope.spawn(|| {
-            while let Ok((client, request)) = router.recv() {
+            while let Some((client, request)) = unless_stopped(router.recv()) {
                 let sent = router.send_multipart_to(&client, &request);
                 assert!(matches!(sent, Ok(()) | Err(Error::UnknownPeer(_))), "{sent:?}");
             }
         });
         let mut lanes = Vec::new();
-        for (part, endpoints) in [
-            ("subscriber", &feeds),
-            ("subscriber", &feeds),
-            ("pusher", &sinks),
-            ("client", &services),
+        for (part, endpoints, events) in [
+            ("subscriber", &feeds, &events[0]),
+            ("subscriber", &feeds, &events[0]),
+            ("pusher", &sinks, &events[1]),
+            ("client", &services, &events[2]),
         ] {
             for endpoint in endpoints {
-                lanes.push(
-                    scope.spawn(move || {
-                        send_visitors(part, endpoint, burst, start + duration, tally)
-                    }),
-                );
+                lanes.push(scope.spawn(move || {
+                    send_visitors(part, endpoint, events, burst, start + duration, tally)
+                }));
             }
         }
         let mut next_report = start;
