@@ -3,6 +3,7 @@
 import itertools
 import re
 import signal
+import socket
 import time
 
 import pytest
@@ -147,3 +148,71 @@ def test_only_a_dead_socket_file_is_replaced(ops, tmp_path):
     blocked.stderr.until("not a socket")
     assert blocked.wait() == 1
     assert (tmp_path / "notes").read_text() == "precious"
+
+
+def test_five_thousand_prefixes_resume(ops, tmp_path):
+    prefixes = [f"{n}/" for n in range(5000)]
+    flags = [part for prefix in prefixes for part in ("--prefix", prefix)]
+    subscriber = ops("from", "ipc://feed", *flags, "--keep-prefix", "--read", "raw")
+    for life in range(2):
+        # Only the end of its context waits until a socket has let go of its file.
+        with zmq.Context() as context, context.socket(zmq.XPUB) as publisher:
+            publisher.hwm, publisher.linger, publisher.rcvtimeo = 0, 0, 60_000
+            publisher.bind(f"ipc://{tmp_path}/feed")
+            assert {publisher.recv_string()[1:] for _ in prefixes} == set(prefixes)
+            lines = [f"{prefix}{life}" for prefix in prefixes]
+            for line in lines:
+                publisher.send_string(line)
+            assert take(subscriber, len(lines)) == lines
+
+
+def test_ipv6_needs_no_flag(ops):
+    receiver = ops("accept", "tcp://[::1]:*", "--mode", "pull", "--read", "raw")
+    sender = ops("to", receiver.endpoint(), "--mode", "push", "--encoding", "raw")
+    sender.write("six\n")
+    assert (next(receiver.stdout), sender.wait()) == ("six", 0)
+
+
+def test_a_frozen_pull_holds_up_no_other(ops):
+    lines = [str(n).zfill(4000) for n in range(10_000)]
+    sender = ops("serve", ANY_PORT, "--mode", "push", "--encoding", "raw", "--subscribers", 2)
+    endpoint = sender.endpoint()
+    live, frozen = (ops("from", endpoint, "--mode", "pull", "--read", "raw") for _ in range(2))
+    sender.write("hello\nhello\n")
+    assert take(live, 1) == take(frozen, 1) == ["hello"]
+    frozen.popen.send_signal(signal.SIGSTOP)
+    sender.write("\n".join(lines) + "\n")
+    live.stdout.until(f"^{lines[-1]}$")
+    frozen.popen.send_signal(signal.SIGCONT)
+    assert sender.wait() == 0
+    shares = live.stdout.seen[1:]
+    assert len(shares) > len(lines) / 2
+    assert sorted(shares + take(frozen, len(lines) - len(shares))) == lines
+
+
+GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x01" + b"NULL".ljust(52, b"\0")
+HANDSHAKE = GREETING + b"\x04\x1a\x05READY\x0bSocket-Type\0\0\0\x04PUSH"
+
+
+@pytest.mark.parametrize(
+    "nonsense, reason",
+    [
+        (b"GET / HTTP/1.1\r\n\r\n", "does not speak ZMTP"),
+        (GREETING + b"\x06" + b"\x7f" * 8, "handshake.* 65536"),
+        (HANDSHAKE + b"\x02" + b"\x7f" * 8, "1073741824"),
+        (HANDSHAKE + b"\x01\x00" * 65_537, "65536 frames"),
+        (HANDSHAKE + b"\x01\x04half\x00\x09a fra", "in the middle of a message"),
+    ],
+    ids=["http", "handshake", "length", "frames", "cut"],
+)
+def test_a_bad_peer_is_named_with_its_fault_and_the_next_is_served(ops, context, nonsense, reason):
+    receiver = ops("accept", ANY_PORT, "--mode", "pull", "--read", "raw")
+    endpoint = receiver.endpoint()
+    with socket.create_connection(("127.0.0.1", int(endpoint.rpartition(":")[2]))) as bad:
+        bad.sendall(nonsense)
+        bad.shutdown(socket.SHUT_WR)
+        receiver.stderr.until(reason)
+    with context.socket(zmq.PUSH) as good:
+        good.connect(endpoint)
+        good.send(b"good")
+        assert next(receiver.stdout) == "good"
