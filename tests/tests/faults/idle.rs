@@ -3,13 +3,14 @@
 use std::{fs::File, thread, time::Duration};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use zmtp_mio::{Context, Event, Options, Pub, Pull, Push};
+use zmtp_mio::{Context, Event, Options, Pub, Pull, Push, SocketType};
 
 use crate::support::*;
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, an_idle_context_makes_no_wake_ups, transport in TRANSPORTS);
     case!(suite, waiting_for_a_full_peer_does_not_spin, wire in WIRES, linger in [ms(0), PATIENCE]);
+    case!(suite, a_tail_leaves_without_another_call, wire in WIRES);
     case!(suite, accepting_resumes_when_descriptors_are_free);
     case!(suite, connecting_resumes_when_descriptors_are_free);
     case!(suite, subscribers_come_and_go_at_an_idle_publisher);
@@ -53,6 +54,18 @@ fn waiting_for_a_full_peer_does_not_spin(wire: Transport, linger: Duration) {
     assert_no_spinning();
     (0..=sent).for_each(|n| assert_eq!(number(&pull.recv().unwrap()[0]), n));
     sender.join().unwrap().unwrap();
+}
+
+/// The sender's thread waits on no socket, and the receiver has another context.
+fn a_tail_leaves_without_another_call(wire: Transport) {
+    let (mut push, endpoint) = bound::<Push>(wire, Options::new());
+    let receiver = Process::party("echo", Peer::Libzmq, SocketType::Pull, "", &endpoint);
+    push.wait_for_peers(1, PATIENCE).unwrap();
+    // A lone message, bursts and a stream each leave in their own way.
+    for count in [1_u64, 2, 100, 3000].repeat(5) {
+        (0..count).for_each(|n| push.send(n.to_be_bytes()).unwrap());
+        (0..count).for_each(|n| assert_eq!(receiver.count(), n));
+    }
 }
 
 /// Takes every descriptor that is left.

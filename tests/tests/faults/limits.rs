@@ -1,9 +1,12 @@
 //! Each limit, at its default: a refusal with its reason, in bounded memory, while others are served.
 
-use std::{io::Write, iter, net::Shutdown, thread};
+use std::{io::Write, iter, net::Shutdown, sync::RwLock, thread};
 
 use zmtp_core::wire::frame::Kind;
-use zmtp_mio::{Event, Options, ProtocolError as Fault, Pull, Reason, Router, SocketType};
+use zmtp_mio::{
+    Admit, Event, Login, Options, ProtocolError as Fault, Pull, Push, Reason, Router, Security,
+    SocketType,
+};
 
 use crate::support::{raw::*, *};
 
@@ -26,6 +29,7 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, an_old_or_foreign_protocol);
     case!(suite, a_flood_of_pings);
     case!(suite, a_flood_of_connections);
+    case!(suite, a_flood_of_logins_whose_checks_hang);
     case!(suite, a_flood_of_messages_that_nobody_reads, socket_type in [SocketType::Pull, SocketType::Push, SocketType::Pub, SocketType::XPub]);
     case!(suite, senders_that_come_and_go_while_nobody_reads);
     case!(suite, senders_that_are_cut_off_while_nobody_reads, cut in [Cut::ForAFault, Cut::ByATakeover]);
@@ -244,6 +248,33 @@ fn a_flood_of_connections() {
     assert!(gauges::descriptors() - before - SILENT <= 1024 + 8);
     scene.good = Party::new(Peer::Libzmq, SocketType::Push, "").connect(&scene.endpoint);
     scene.assert_flows();
+}
+
+fn a_flood_of_logins_whose_checks_hang() {
+    static DIRECTORY: RwLock<()> = RwLock::new(());
+    let outage = DIRECTORY.write().unwrap();
+    let admit = Admit::with(|_| DIRECTORY.read().ok().map(|_| "ann".into()));
+    let options = Options::new().security(Security::plain_server(admit));
+    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, options);
+    let (monitor, threads) = (pull.monitor(), gauges::threads());
+    let mut hello = [greeting(), command("HELLO", b"\x03ann\x00")].concat();
+    hello[12..17].copy_from_slice(b"PLAIN");
+    // Each client leaves, which frees its place among the handshakes but not its thread.
+    let visit = || {
+        let mut client = Raw::connect(&endpoint);
+        client.write(&hello);
+        client.leave();
+        await_event(&monitor, ending)
+    };
+    (0..1024).for_each(|_| assert!(matches!(visit(), Reason::Protocol(Fault::ClosedByClient))));
+    (0..100).for_each(|_| assert!(matches!(visit(), Reason::TooManyHandshakes)));
+    assert_eq!(gauges::threads(), threads + 1024);
+
+    drop(outage);
+    falls_to("threads", threads, gauges::threads);
+    let login = Security::plain_client(Login::new("ann", "").unwrap());
+    connected::<Push>(&endpoint, Options::new().security(login)).send("in").unwrap();
+    assert_eq!(pull.recv_timeout(PATIENCE).unwrap(), ["in"]);
 }
 
 /// Writes up to 200 MiB, and stops early when the other side takes no more.

@@ -10,6 +10,7 @@ mod support;
 mod closing;
 mod costs;
 mod cuts;
+mod defaults;
 mod frozen;
 mod heartbeats;
 mod idle;
@@ -18,6 +19,7 @@ mod joining;
 mod limits;
 mod restarts;
 mod servers;
+mod signals;
 mod slow;
 
 fn main() -> std::process::ExitCode {
@@ -25,10 +27,11 @@ fn main() -> std::process::ExitCode {
     // Those that take longest start first.
     for add_cases in [
         slow::cases,
-        limits::cases,
-        costs::cases,
+        defaults::cases,
         idle::cases,
         heartbeats::cases,
+        limits::cases,
+        costs::cases,
         closing::cases,
         frozen::cases,
         servers::cases,
@@ -36,6 +39,7 @@ fn main() -> std::process::ExitCode {
         joining::cases,
         cuts::cases,
         ipc::cases,
+        signals::cases,
     ] {
         add_cases(&mut suite);
     }

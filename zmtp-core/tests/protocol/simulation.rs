@@ -12,7 +12,7 @@ use zmtp_core::{
 
 use crate::support::*;
 
-const RUNS: u64 = 150;
+const RUNS: u64 = 1000;
 const STEPS: usize = 600;
 const TICK: Duration = Duration::from_millis(100);
 

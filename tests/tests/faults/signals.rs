@@ -1,0 +1,28 @@
+//! A library cannot choose how its process treats signals.
+
+use zmtp_mio::{Dealer, Error, Options};
+
+use crate::support::*;
+
+pub(crate) fn cases(suite: &mut Suite) {
+    // A small message is written with `send`, and a large one with `sendmsg`.
+    case!(suite, writing_to_a_peer_that_has_left_raises_no_sigpipe, wire in WIRES, size in [8, MIB]);
+}
+
+fn writing_to_a_peer_that_has_left_raises_no_sigpipe(wire: Transport, size: usize) {
+    // Rust's runtime ignores the signal. By default it ends the process.
+    sigpipe::reset();
+    let (mut near, endpoint) = bound::<Dealer>(wire, Options::new().queue_limit(1).linger(ms(0)));
+    let mut far = connected::<Dealer>(&endpoint, Options::new().linger(ms(0)));
+    // With its queue full, `near` does not read the end, so only a write can find it.
+    far.send("unread").unwrap();
+    far.flush().unwrap();
+    drop(far);
+    let monitor = near.monitor();
+    while !pending(&monitor).any(|event| ending(&event).is_some()) {
+        let sent = near.send_timeout(numbered(0, size), ms(10));
+        assert!(matches!(sent, Ok(()) | Err(Error::TimedOut)), "{sent:?}");
+    }
+    assert!(near.stats().sent > 0);
+    assert_eq!(near.recv_timeout(PATIENCE).unwrap(), ["unread"]);
+}
