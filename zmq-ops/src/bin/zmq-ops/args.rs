@@ -136,7 +136,7 @@ pub(crate) struct Limits {
     /// End after N events have arrived
     #[arg(long, value_name = "N")]
     pub(crate) count: Option<u64>,
-    /// End after this long with no message, such as 500ms or 2m; fail if no peer was ever reached
+    /// End after this long with no message, such as 500ms or 2m; fail if it could never connect
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub(crate) timeout: Option<Duration>,
 }
