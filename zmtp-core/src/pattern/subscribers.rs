@@ -104,7 +104,10 @@ impl<P: Copy + Ord + Hash> Subscribers<P> {
 
     /// Cancels everything that a peer holds, and calls `cancelled` for each prefix.
     pub fn remove_peer(&mut self, peer: P, mut cancelled: impl FnMut(Subscription<'_>, Change)) {
-        for id in self.held.remove(&peer).unwrap_or_default().prefixes {
+        let mut ids = Vec::from_iter(self.held.remove(&peer).unwrap_or_default().prefixes);
+        // In the order of memory, a million go several times as fast.
+        ids.sort_unstable();
+        for id in ids {
             let prefix = self.holders.prefix(id);
             cancelled(Subscription::Cancel(&prefix), self.release(peer, id));
         }

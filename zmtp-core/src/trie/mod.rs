@@ -1,8 +1,12 @@
+mod children;
+
 use slab::Slab;
 use smallvec::SmallVec;
 
+use self::children::Children;
+
 /// Names a stored prefix for as long as it is stored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct NodeId(usize);
 
 const ROOT: usize = 0;
@@ -27,22 +31,19 @@ pub struct Trie<V> {
 struct Node<V> {
     /// The bytes between the parent and this node; empty only at the root.
     label: SmallVec<[u8; 16]>,
-    /// The first byte of each child's label, sorted, and the children in the same order.
-    edges: SmallVec<[u8; 16]>,
-    children: SmallVec<[usize; 2]>,
+    children: Children,
     parent: usize,
     value: Option<V>,
 }
 
 impl<V> Node<V> {
     fn new(label: &[u8], parent: usize) -> Self {
-        let (edges, children) = Default::default();
-        Self { label: SmallVec::from_slice(label), edges, children, parent, value: None }
-    }
-
-    #[inline]
-    fn child(&self, edge: u8) -> Option<usize> {
-        self.edges.binary_search(&edge).ok().map(|at| self.children[at])
+        Self {
+            label: SmallVec::from_slice(label),
+            children: Children::default(),
+            parent,
+            value: None,
+        }
     }
 }
 
@@ -97,11 +98,11 @@ impl<V> Trie<V> {
             if node.value.is_some() {
                 longest = Some((key.len() - rest.len(), NodeId(at)));
             }
-            let Some(child) = rest.first().and_then(|&edge| node.child(edge)) else {
+            let Some(child) = rest.first().and_then(|&edge| node.children.get(edge)) else {
                 return longest;
             };
             (at, node) = (child, &self.nodes[child]);
-            match strip_label(rest, &node.label) {
+            match strip_label(&rest[1..], &node.label[1..]) {
                 Some(after) => rest = after,
                 None => return longest,
             }
@@ -147,14 +148,12 @@ impl<V> Trie<V> {
         let mut at = id.0;
         while at != ROOT && self.nodes[at].value.is_none() && self.nodes[at].children.len() < 2 {
             let node = self.nodes.remove(at);
-            if let [only] = node.children[..] {
+            if let Some(only) = node.children.first() {
                 self.nodes[only].label.insert_from_slice(0, &node.label);
                 self.link(node.parent, only);
                 break;
             }
-            let parent = &mut self.nodes[node.parent];
-            parent.edges.retain(|edge| *edge != node.label[0]);
-            parent.children.retain(|child| *child != at);
+            self.nodes[node.parent].children.remove(node.label[0]);
             at = node.parent;
         }
         if !self.has_branches() && self.nodes.capacity() > 64 {
@@ -171,7 +170,7 @@ impl<V> Trie<V> {
     fn make_node(&mut self, prefix: &[u8]) -> usize {
         let (mut at, mut rest) = (ROOT, prefix);
         while let Some(&edge) = rest.first() {
-            let Some(child) = self.nodes[at].child(edge) else {
+            let Some(child) = self.nodes[at].children.get(edge) else {
                 return self.add_child(at, rest);
             };
             let label = &mut self.nodes[child].label;
@@ -199,14 +198,7 @@ impl<V> Trie<V> {
     fn link(&mut self, parent: usize, child: usize) {
         self.nodes[child].parent = parent;
         let edge = self.nodes[child].label[0];
-        let parent = &mut self.nodes[parent];
-        match parent.edges.binary_search(&edge) {
-            Ok(at) => parent.children[at] = child,
-            Err(at) => {
-                parent.edges.insert(at, edge);
-                parent.children.insert(at, child);
-            }
-        }
+        self.nodes[parent].children.set(edge, child);
     }
 }
 
@@ -235,7 +227,9 @@ mod tests {
             }
             for (at, node) in &trie.nodes {
                 assert!(at == ROOT || node.value.is_some() || node.children.len() >= 2);
-                assert!(at == ROOT || trie.nodes[node.parent].child(node.label[0]) == Some(at));
+                assert!(
+                    at == ROOT || trie.nodes[node.parent].children.get(node.label[0]) == Some(at)
+                );
             }
         }
     }
