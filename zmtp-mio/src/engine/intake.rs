@@ -68,7 +68,7 @@ impl Intake {
             return Ok((read, None));
         }
         self.expected = if len > CHUNK { Class::Large } else { Class::Chunk };
-        if len < buffer.len() / 8 {
+        if len < buffer.len() / 4 {
             buffer = Buffer::unpooled(buffer[..len].to_vec());
         }
         Ok((read, Some(Arrived { buffer, len, messages })))

@@ -1,7 +1,8 @@
 //! The engine's end of the stage, where a sender leaves encoded messages without routing them.
 //!
 //! Whatever is staged is flushed by its sender, by a *nudge* that has the reactor do it at once, or,
-//! while the lane is *open* to a stream, by a tick every millisecond.
+//! while messages keep coming, by a tick every millisecond. For a stream, the lane is *open*: its
+//! sender appends without the lock.
 
 use std::{mem, sync::Arc, time::Instant};
 
@@ -16,6 +17,11 @@ use crate::{
 const STREAM_MESSAGES: usize = 200;
 const STREAM_BYTES: usize = 32 * 1024;
 
+/// With more open lanes than this, a write for each would take much of a tick, so they tick half
+/// as often.
+const MANY_LANES: usize = 32;
+const MOST_SLOW_TICKS: usize = 8;
+
 #[derive(Default)]
 pub(super) struct Lane {
     drain: Option<Drain>,
@@ -28,12 +34,15 @@ pub(super) struct Lane {
     messages_since_tick: usize,
     bytes_since_tick: usize,
     bytes_last_tick: usize,
+    slow_ticks: usize,
     is_nudged: bool,
+    /// When to flush what a sender has left for a later send that may never come.
+    tail_due: Option<Instant>,
 }
 
 impl Lane {
     pub(super) fn next_tick(&self) -> Option<Instant> {
-        self.tick.as_ref().map(|&(at, _)| at)
+        self.tick.as_ref().map(|&(at, _)| at).or(self.tail_due)
     }
 }
 
@@ -66,14 +75,15 @@ impl State {
         }
     }
 
-    /// Returns false if a nudge was on its way already.
-    pub(crate) fn nudge(&mut self) -> bool {
-        if mem::replace(&mut self.lane.is_nudged, true) {
-            return false;
+    pub(crate) fn nudge(&mut self) {
+        if !mem::replace(&mut self.lane.is_nudged, true) {
+            self.alarm.notifier().post(Signal::Resume);
+            self.services.reactor.handover.hurry();
         }
-        self.alarm.notifier().post(Signal::Resume);
-        self.services.reactor.handover.hurry();
-        true
+    }
+
+    pub(crate) fn flush_within_tick(&mut self) {
+        self.lane.tail_due.get_or_insert_with(|| Instant::now() + TICK);
     }
 
     pub(crate) fn is_lane_open(&self) -> bool {
@@ -88,7 +98,9 @@ impl State {
     pub(crate) fn open_lane(&mut self, now: Instant) {
         (self.lane.messages_since_tick, self.lane.bytes_since_tick) = (0, 0);
         self.lane.spares.get_or_insert_default();
-        self.lane.tick = Some((now + TICK, self.services.streaming.start()));
+        let job = self.services.streaming.start();
+        let is_crowded = self.services.streaming.count() > MANY_LANES;
+        self.lane.tick = Some((now + if is_crowded { 2 * TICK } else { TICK }, job));
     }
 
     /// Flushes, and sends the sender back through the lock for its next message.
@@ -114,12 +126,18 @@ impl State {
             return;
         }
         self.flush();
+        self.lane.tail_due = None;
+        if !self.is_lane_open() {
+            return;
+        }
         let lanes = self.services.streaming.count();
         let is_streaming = self.lane.messages_since_tick * lanes >= STREAM_MESSAGES
             || self.lane.bytes_since_tick * lanes >= STREAM_BYTES;
         self.lane.bytes_last_tick = self.lane.bytes_since_tick;
         self.open_lane(now);
-        if !is_streaming {
+        // A sender with many lanes can spend whole ticks writing the others.
+        self.lane.slow_ticks = if is_streaming { 0 } else { self.lane.slow_ticks + 1 };
+        if self.lane.slow_ticks > (lanes / MANY_LANES).min(MOST_SLOW_TICKS) {
             self.shut_lane();
         }
     }

@@ -15,11 +15,11 @@ use super::{
     handle::Port,
     out_of_line,
     outgoing::Outgoing,
-    pace::{self, Tempo},
+    pace::{self, Pace, Tempo},
     wait::{self, Patience, Waiter},
 };
 use crate::{
-    Error, Options, Result,
+    Error, Options, Result, WhenFull,
     engine::{Goal, Segment, State, Target, Through, Wakeup},
     unchecked::stage::Appender,
 };
@@ -31,14 +31,21 @@ const TORRENT_STAGE: usize = 4 * STAGE;
 
 const SMALLEST_STAGE: usize = 1024;
 
-/// How long a blocking send of a huge message waits for the kernel to take more, rather than copy.
-const WRITE_THROUGH_PATIENCE: Duration = Duration::from_millis(250);
+/// A blocking send of more bytes than this waits a while for the kernel to take them, rather than
+/// copy them: behind one copy, each later message would have to be copied too.
+const WORTH_WAITING: usize = 2 * STAGE;
+
+/// How long it waits: many times what the copy would take.
+fn patience_for(bytes: usize) -> Duration {
+    Duration::from_nanos(4 * bytes as u64).min(Duration::from_millis(250))
+}
 
 #[derive(Default)]
 pub(super) struct Writer {
     appender: Option<Appender>,
     /// The lane is open and there was room, when we last held the lock.
     is_streaming: bool,
+    pace: Pace,
     target: Target,
     /// The routing id that `target` was found by.
     target_id: Option<RoutingId>,
@@ -48,6 +55,7 @@ pub(super) struct Writer {
     batches: bool,
     /// Larger stages would overshoot a small queue, and fall out of the cache while being sealed.
     takes_torrents: bool,
+    waits_for_peers: bool,
 }
 
 /// The parts of a handle that sending needs, so that a received message can stay borrowed.
@@ -69,7 +77,14 @@ impl Writer {
         let batches = !options.conflate && socket_type != SocketType::Req;
         let takes_torrents =
             options.queue_limit >= 16 * TORRENT_STAGE && !options.security.encrypts();
-        Self { queue_limit: options.queue_limit, batches, takes_torrents, ..Self::default() }
+        let waits_for_peers = !options.conflate && options.when_full == WhenFull::Wait;
+        Self {
+            queue_limit: options.queue_limit,
+            batches,
+            takes_torrents,
+            waits_for_peers,
+            ..Self::default()
+        }
     }
 
     #[inline(always)]
@@ -213,51 +228,54 @@ impl Sending<'_> {
         };
         state.retarget(target);
         writer.target = target;
-        let stage_size = writer.stage_size(&state);
-        if message.size() > stage_size / 2 {
+        let (size, stage_size) = (message.size(), writer.stage_size(&state));
+        let tempo = (!state.is_lane_open()).then(|| writer.pace.classify(size));
+        if size > stage_size / 2 {
             drop(state);
-            return message.with_slices(|slices| self.write_large(message.first_frame().0, slices));
+            let sent =
+                message.with_slices(|slices| self.write_large(message.first_frame().0, slices));
+            pace::returning();
+            return sent;
         }
-        let tempo = (!state.is_lane_open()).then(|| pace::classify(Instant::now()));
-        let is_new_stage = !writer.append(message);
-        if is_new_stage {
+        if !writer.append(message) {
             writer.appender = None;
             writer.appender = Some(state.renew_stage(stage_size));
             assert!(writer.append(message), "a frame grew while it was being sent");
         }
-        let made_call = match tempo {
-            _ if !writer.batches || tempo == Some(Tempo::Lone) => {
-                state.flush();
-                true
+        let is_due = !writer.batches || tempo == Some(Tempo::Due);
+        match tempo {
+            _ if is_due => state.flush(),
+            Some(Tempo::Steady) => state.flush_within_tick(),
+            Some(Tempo::Stream) => {
+                state.open_lane(Instant::now());
+                engine.gate.open();
+                state.nudge();
             }
-            Some(tempo) => {
-                if tempo == Tempo::Stream {
-                    state.open_lane(Instant::now());
-                    engine.gate.open();
-                }
-                wait::flush_before_waiting(engine);
-                state.nudge()
-            }
-            None => false,
-        };
+            Some(_) => state.nudge(),
+            None => {}
+        }
+        if !is_due && tempo.is_some() {
+            wait::flush_before_waiting(engine);
+        }
         writer.note_room(&state);
         drop(state);
-        if made_call || is_new_stage {
-            pace::returning();
+        match is_due {
+            true => writer.pace.wrote(),
+            false => _ = pace::returning(),
         }
         Ok(())
     }
 
     /// Writes straight from the caller's memory as far as the kernel takes it, and copies the rest.
     fn write_large(mut self, first_frame: &[u8], mut slices: &mut [IoSlice<'_>]) -> Result<()> {
-        let (engine, target, limit) =
-            (&self.port.engine, self.writer.target, self.writer.queue_limit);
-        let is_huge =
-            |slices: &[IoSlice<'_>]| slices.iter().map(|slice| slice.len()).sum::<usize>() > limit;
-        if is_huge(slices) && engine.lock().peer_count() == 1 {
-            // Behind a copy, each later message would have to be copied too.
-            self.wait_rather_than_copy(Goal::Flushed);
+        let (engine, target, size) = (&self.port.engine, self.writer.target, total_len(slices));
+        if size <= WORTH_WAITING || !self.writer.waits_for_peers {
+            self.waiter = None;
         }
+        if self.waiter.is_some() && engine.lock().peer_count() == 1 {
+            self.wait_rather_than_copy(Goal::Flushed, size);
+        }
+
         let mut state = engine.lock();
         state.check_open()?;
         state.flush();
@@ -267,12 +285,12 @@ impl Sending<'_> {
             return Ok(());
         };
         while state.write_through(link, &mut slices) == Through::Stopped {
-            if self.waiter.is_none() || !is_huge(slices) || !state.is_lent(link) {
+            if self.waiter.is_none() || !state.is_lent(link) {
                 state.queue_rest(link, concatenate(slices));
                 break;
             }
             drop(state);
-            self.wait_rather_than_copy(Goal::Writable(link));
+            self.wait_rather_than_copy(Goal::Writable(link), size);
             state = engine.lock();
         }
         self.writer.note_room(&state);
@@ -280,12 +298,12 @@ impl Sending<'_> {
     }
 
     /// Waits a while for `goal` if the call may block. After one wait in vain, it may not.
-    fn wait_rather_than_copy(&mut self, goal: Goal) {
+    fn wait_rather_than_copy(&mut self, goal: Goal, size: usize) {
         let (port, Some(waiter)) = (self.port, &mut self.waiter) else {
             return;
         };
         let check = |wakeup: Option<Wakeup<'_>>| port.check(goal, wakeup, None);
-        let Err(error) = waiter.block(Patience::For(WRITE_THROUGH_PATIENCE), false, check) else {
+        let Err(error) = waiter.block(Patience::For(patience_for(size)), false, check) else {
             return;
         };
         self.waiter = None;
@@ -302,8 +320,12 @@ fn is_same_id(a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
 }
 
+fn total_len(slices: &[IoSlice<'_>]) -> usize {
+    slices.iter().map(|slice| slice.len()).sum()
+}
+
 fn concatenate(slices: &[IoSlice<'_>]) -> Bytes {
-    let mut bytes = Vec::with_capacity(slices.iter().map(|slice| slice.len()).sum());
+    let mut bytes = Vec::with_capacity(total_len(slices));
     slices.iter().for_each(|slice| bytes.extend_from_slice(slice));
     bytes.into()
 }
