@@ -191,3 +191,13 @@ fn large_batches_keep_their_order_and_reach_the_capture() {
     let (front, back) = running.stop();
     assert_eq!((front.stats().received, back.stats().sent), (COUNT, COUNT));
 }
+
+#[test]
+fn an_idle_pipeline_stops_for_an_interrupt_of_its_sending_side() {
+    let ctx = context();
+    let running = Running::<Pull, Push>::start(&ctx, Options::new(), None);
+    let mut pull = connected::<Pull>(&ctx, Options::new(), &running.back);
+    assert_is!(pull.recv_timeout(BRIEFLY), Err(Error::TimedOut));
+    running.stopper.interrupt();
+    eventually(|| running.thread.is_finished());
+}

@@ -75,7 +75,14 @@ pub fn proxy<F: Proxies<B>, B: kind::Kind>(
         let turn = |wakeup: Option<Wakeup<'_>>| {
             let forth =
                 forward(front, F::TYPE, back, B::TYPE, &mut capture, &mut id_frame, wakeup)?;
-            Ok(forth | forward(back, B::TYPE, front, F::TYPE, &mut capture, &mut id_frame, wakeup)?)
+            let has_moved = forth
+                | forward(back, B::TYPE, front, F::TYPE, &mut capture, &mut id_frame, wakeup)?;
+            if !has_moved && wakeup.is_some() {
+                // An interrupt ends only waits on its own socket, so there must be one on each.
+                front.check(Goal::Closed, wakeup)?;
+                back.check(Goal::Closed, wakeup)?;
+            }
+            Ok(has_moved)
         };
         let outcome = waiter.block(Patience::FOREVER, true, turn);
         let was_interrupted =
