@@ -46,6 +46,7 @@ fn address(name: &IpcName) -> io::Result<SocketAddr> {
 
 /// Replaces what is at `path` only if it is a socket on which nobody listens.
 fn bind_path(path: &Path) -> io::Result<UnixListener> {
+    let _turn = lock_folder_of(path);
     let in_use = match UnixListener::bind(path) {
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => error,
         result => return result,
@@ -56,7 +57,7 @@ fn bind_path(path: &Path) -> io::Result<UnixListener> {
             "a file that is not a socket is in the way",
         ));
     }
-    let _turn = lock_folder_of(path);
+
     match UnixStream::connect(path) {
         Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
             fs::remove_file(path)?;
@@ -66,7 +67,7 @@ fn bind_path(path: &Path) -> io::Result<UnixListener> {
     }
 }
 
-/// Keeps two processes from both finding a file dead, the second then removing the first's socket.
+/// Keeps one process from removing the socket that another has just bound, and not yet listens on.
 /// Any program may hold such a lock, so it is not waited for long.
 fn lock_folder_of(path: &Path) -> Option<fs::File> {
     let folder = fs::File::open(std::path::absolute(path).ok()?.parent()?).ok()?;
