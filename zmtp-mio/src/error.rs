@@ -36,7 +36,8 @@ pub enum Error {
     Unsent {
         /// The messages that were never written, counted once for each peer that was to get them.
         messages: u64,
-        /// At least this many bytes were written that a peer had not taken. They may not arrive.
+        /// At least this many bytes were written that a peer was not seen to take, and may not
+        /// arrive. It is 1 if the peer reset the connection, or never closed it.
         unconfirmed_bytes: usize,
         /// The socket's final counts.
         stats: Stats,
@@ -105,7 +106,8 @@ pub enum Error {
 fn describe_unsent(messages: u64, unconfirmed_bytes: usize) -> String {
     let noun = if messages == 1 { "message" } else { "messages" };
     let unsent = format!("{messages} {noun} unsent");
-    let unconfirmed = format!("data that a peer had not taken ({unconfirmed_bytes} B or more)");
+    let unconfirmed =
+        format!("data that a peer was not seen to take ({unconfirmed_bytes} B or more)");
     match (messages, unconfirmed_bytes) {
         (_, 0) => format!("closed with {unsent}"),
         (0, _) => format!("closed with {unconfirmed}"),

@@ -2,7 +2,7 @@ use std::{
     collections::VecDeque,
     fmt, mem,
     sync::{Arc, Weak},
-    task::Waker,
+    task::{Wake, Waker},
     time::{Duration, Instant},
 };
 
@@ -26,6 +26,12 @@ pub struct Monitor(Arc<Channel>);
 struct Channel {
     queue: Mutex<Queue>,
     arrival: Condvar,
+}
+
+impl Wake for Channel {
+    fn wake(self: Arc<Self>) {
+        self.arrival.notify_all();
+    }
 }
 
 #[derive(Default)]
@@ -131,7 +137,8 @@ pub(crate) struct Reporter {
     early: Option<Queue>,
     channels: Vec<Weak<Channel>>,
     closed: bool,
-    /// The tasks to wake once the socket's lock is released.
+    /// The events to log, and then the readers to wake, once the socket's lock is released.
+    pub(crate) unlogged: Vec<Event>,
     pub(crate) woken: Vec<Waker>,
 }
 
@@ -142,6 +149,7 @@ impl Reporter {
             channels: Vec::new(),
             closed: false,
             woken: Vec::new(),
+            unlogged: Vec::new(),
         }
     }
 
@@ -154,7 +162,7 @@ impl Reporter {
     }
 
     pub(crate) fn report(&mut self, event: Event) {
-        event.log();
+        self.unlogged.push(event.clone());
         self.update(|queue| queue.push(event.clone(), CAPACITY));
         if let Some(early) = &mut self.early {
             early.push(event, EARLY_CAPACITY);
@@ -171,7 +179,7 @@ impl Reporter {
             let mut queue = lock(&channel.queue);
             change(&mut queue);
             self.woken.extend(queue.task.take());
-            channel.arrival.notify_all();
+            self.woken.push(channel.clone().into());
         }
     }
 }

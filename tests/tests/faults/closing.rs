@@ -22,6 +22,10 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_receiver_counts_what_it_leaves_unread, transport in TRANSPORTS);
     case!(suite, unbinding_with_a_full_inbox_loses_nothing_uncounted, wire in WIRES);
     case!(suite, a_peer_that_only_says_that_it_is_reading_cannot_hold_close);
+    case!(suite, a_peer_that_never_closes_is_not_vouched_for);
+    case!(suite, our_receiver_confirms_the_tail_before_its_application_reads, wire in WIRES);
+    case!(suite, a_peer_that_comes_late_in_the_linger_is_served);
+    case!(suite, unbinding_waits_for_a_sender_that_is_still_sending);
     case!(suite, a_receiver_closes_under_a_flood);
     case!(suite, five_thousand_sockets_come_and_go, transport in TRANSPORTS);
     case!(suite, contexts_come_and_go);
@@ -108,6 +112,61 @@ fn a_peer_that_only_says_that_it_is_reading_cannot_hold_close() {
     }
     let outcome = closer.join().unwrap();
     assert!(matches!(outcome, Err(Error::Unsent { messages: 1.., .. })), "{outcome:?}");
+}
+
+/// Its kernel has everything, but would drop it for the reset that answers the peer's next byte.
+fn a_peer_that_never_closes_is_not_vouched_for() {
+    let (mut push, endpoint) = bound::<Push>(Transport::Tcp, Options::new().linger(ms(200)));
+    let _idle = Raw::join(&endpoint, "PULL");
+    push.send("tail").unwrap();
+    let outcome = push.close();
+    assert!(
+        matches!(outcome, Err(Error::Unsent { messages: 0, unconfirmed_bytes: 1, .. })),
+        "{outcome:?}"
+    );
+}
+
+fn our_receiver_confirms_the_tail_before_its_application_reads(wire: Transport) {
+    let (mut pull, endpoint) = bound::<Pull>(wire, Options::new().queue_limit(1));
+    let mut push = connected::<Push>(&endpoint, Options::new());
+    for n in 0..20 {
+        push.send(numbered(n, KIB)).unwrap();
+        push.flush().unwrap();
+    }
+    push.close().unwrap();
+    (0..20).for_each(|n| assert_eq!(number(&pull.recv_timeout(PATIENCE).unwrap()[0]), n));
+}
+
+fn a_peer_that_comes_late_in_the_linger_is_served() {
+    const COUNT: u64 = 20_000;
+    let (listener, linger) = (listener(), ms(10_000));
+    let endpoint = format!("tcp://{}", listener.local_addr().unwrap());
+    let options = Options::new().queue_limit(64 * MIB).linger(linger).handshake_timeout(PATIENCE);
+    let mut push = connected::<Push>(&endpoint, options);
+    (0..COUNT).for_each(|n| push.send(numbered(n, KIB)).unwrap());
+    let closer = thread::spawn(move || push.close());
+    // It joins after the last look for progress, and starts reading after the first deadline.
+    thread::sleep(linger - ms(950));
+    let mut late = Raw::new(listener.accept().unwrap().0).shake_hands("PULL");
+    thread::sleep(ms(1500));
+    (0..COUNT).for_each(|n| assert_eq!(number(&late.read_frame()), n));
+    late.leave();
+    closer.join().unwrap().unwrap();
+}
+
+/// The sender stands for one behind a slow link, with much left in its kernel when it sees our end.
+fn unbinding_waits_for_a_sender_that_is_still_sending() {
+    const COUNT: u64 = 60;
+    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new().queue_limit(1));
+    let mut sender = Raw::join(&endpoint, "PUSH");
+    pull.wait_for_peers(1, PATIENCE).unwrap();
+    pull.unbind(&endpoint).unwrap();
+    for n in 0..COUNT {
+        sender.write(&raw::message(&[&numbered(n, KIB)]));
+        thread::sleep(ms(30));
+    }
+    sender.leave();
+    (0..COUNT).for_each(|n| assert_eq!(number(&pull.recv_timeout(PATIENCE).unwrap()[0]), n));
 }
 
 fn a_peer_that_dies_with_the_tail_unread_is_reported(peer: Peer, wire: Transport) {

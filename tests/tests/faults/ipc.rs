@@ -1,6 +1,14 @@
 //! Binding `ipc://` replaces a dead socket file, and nothing else.
 
-use std::{fs, io::ErrorKind, os::unix::net::UnixListener, path::Path, sync::Barrier, thread};
+use std::{
+    fs,
+    io::{ErrorKind, Read, Write},
+    net::Shutdown,
+    os::unix::net::{UnixListener, UnixStream},
+    path::Path,
+    sync::Barrier,
+    thread,
+};
 
 use zmtp_mio::{Context, Error, Pull, Socket, SocketType};
 
@@ -13,6 +21,8 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, other_files_survive);
     case!(suite, close_removes_only_its_own_file);
     case!(suite, of_two_that_bind_at_once_one_fails);
+    case!(suite, of_several_that_bind_a_new_path_one_succeeds);
+    case!(suite, a_peer_that_refuses_our_bytes_cannot_flood);
 }
 
 fn path(endpoint: &str) -> &Path {
@@ -95,4 +105,36 @@ fn of_two_that_bind_at_once_one_fails() {
         });
         assert_eq!(outcomes.iter().flatten().count(), 1, "{outcomes:?}");
     }
+}
+
+fn of_several_that_bind_a_new_path_one_succeeds() {
+    let (endpoint, start) = (Transport::Ipc.vacant(), Barrier::new(4));
+    let context = Context::new().unwrap();
+    let bind = || {
+        let mut socket = context.socket::<Pull>().unwrap();
+        start.wait();
+        socket.bind(&endpoint).map(|_| socket)
+    };
+    for _ in 0..200 {
+        let outcomes = thread::scope(|scope| {
+            [(); 4].map(|()| scope.spawn(bind)).map(|binder| binder.join().unwrap())
+        });
+        assert_eq!(outcomes.iter().flatten().count(), 1);
+    }
+}
+
+/// Our PONG fails, and a link that cannot be written to is read past the queue limit.
+fn a_peer_that_refuses_our_bytes_cannot_flood() {
+    let endpoint = Transport::Ipc.vacant();
+    let _pull = bind(&endpoint).unwrap();
+    let messages = [1, 0, 0, 0].repeat(256 * KIB);
+    gauges::cap_memory(80 * MIB);
+    let mut peer = UnixStream::connect(path(&endpoint)).unwrap();
+    peer.set_write_timeout(Some(ms(500))).unwrap();
+    socket2::SockRef::from(&peer).set_send_buffer_size(8 * MIB).unwrap();
+    peer.write_all(&raw::handshake("PUSH")).unwrap();
+    peer.read_exact(&mut vec![0; raw::handshake("PULL").len()]).unwrap();
+    peer.shutdown(Shutdown::Read).unwrap();
+    let flood = peer.write_all(&[&raw::command("PING", &[0; 2])[..], &messages].concat());
+    assert!(flood.and_then(|()| (0..300).try_for_each(|_| peer.write_all(&messages))).is_err());
 }

@@ -17,6 +17,7 @@ mod idle;
 mod ipc;
 mod joining;
 mod limits;
+mod logging;
 mod restarts;
 mod servers;
 mod signals;
@@ -40,6 +41,7 @@ fn main() -> std::process::ExitCode {
         cuts::cases,
         ipc::cases,
         signals::cases,
+        logging::cases,
     ] {
         add_cases(&mut suite);
     }

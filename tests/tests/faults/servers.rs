@@ -2,6 +2,8 @@
 
 use std::thread;
 
+use std::time::Duration;
+
 use zmtp_mio::{Dealer, Event, Monitor, Options, Reason, Rep, Router, SocketType, proxy};
 
 use crate::support::*;
@@ -42,7 +44,8 @@ fn a_takeover_keeps_what_the_old_dealer_had_sent(wire: Transport) {
     let monitor = router.monitor();
     let join = || {
         let options = Options::new().routing_id("a".parse().unwrap());
-        let dealer = connected::<Dealer>(&endpoint, options.linger(ms(1000)));
+        let dealer =
+            connected::<Dealer>(&endpoint, options.reconnect(Duration::MAX, Duration::MAX));
         expect_event!(&monitor, Event::HandshakeDone { .. });
         dealer
     };
@@ -51,8 +54,7 @@ fn a_takeover_keeps_what_the_old_dealer_had_sent(wire: Transport) {
         old.send(numbered(n, KIB)).unwrap();
         old.flush().unwrap();
     }
-    // Over TCP, success says that none is still in flight. Over a Unix socket none ever is.
-    assert!(old.close().is_ok() || wire == Transport::Ipc);
+    // It stays connected, with its messages in the kernel of a router that is not reading.
     let mut new = join();
     new.send(numbered(20, KIB)).unwrap();
     (0..21).for_each(|n| assert_eq!(number(&router.recv_timeout(PATIENCE).unwrap().1[0]), n));

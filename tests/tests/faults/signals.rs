@@ -14,15 +14,20 @@ fn writing_to_a_peer_that_has_left_raises_no_sigpipe(wire: Transport, size: usiz
     sigpipe::reset();
     let (mut near, endpoint) = bound::<Dealer>(wire, Options::new().queue_limit(1).linger(ms(0)));
     let mut far = connected::<Dealer>(&endpoint, Options::new().linger(ms(0)));
-    // With its queue full, `near` does not read the end, so only a write can find it.
+    near.wait_for_peers(1, PATIENCE).unwrap();
+    // With this much left by another peer, `near` does not read the end, so only a write can find it.
+    let (monitor, mut hoarder) = (near.monitor(), connected::<Dealer>(&endpoint, Options::new()));
+    hoarder.send(vec![0; 2 * MIB]).unwrap();
+    hoarder.close().unwrap();
+    await_event(&monitor, ending);
     far.send("unread").unwrap();
     far.flush().unwrap();
     drop(far);
-    let monitor = near.monitor();
     while !pending(&monitor).any(|event| ending(&event).is_some()) {
         let sent = near.send_timeout(numbered(0, size), ms(10));
         assert!(matches!(sent, Ok(()) | Err(Error::TimedOut)), "{sent:?}");
     }
     assert!(near.stats().sent > 0);
+    assert_eq!(near.recv_timeout(PATIENCE).unwrap()[0].len(), 2 * MIB);
     assert_eq!(near.recv_timeout(PATIENCE).unwrap(), ["unread"]);
 }

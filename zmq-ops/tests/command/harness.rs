@@ -67,10 +67,12 @@ impl Ops {
 
     /// Waits until standard error says `text`, and returns the rest of that line.
     pub(crate) fn says(&mut self, text: &str) -> String {
+        let deadline = std::time::Instant::now() + PATIENCE;
         while let Some(line) = self.next_log_line() {
             if let Some((_, rest)) = line.split_once(text) {
                 return rest.to_owned();
             }
+            assert!(std::time::Instant::now() < deadline, "it never says {text:?}:\n{}", self.log);
         }
         panic!("it ended without saying {text:?}:\n{}", self.log);
     }

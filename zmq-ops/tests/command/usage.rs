@@ -83,9 +83,9 @@ fn a_file_in_place_of_an_endpoint_points_to_the_flag() {
 fn the_wrong_socket_type_says_which_mode_fits() {
     let (_pusher, endpoint) = Peer::bound(zmq::PUSH);
     let mut from = ops(&["from", &endpoint]);
-    let reason = from.says("failed");
-    assert!(reason.contains("PUSH") && reason.contains("SUB"), "{reason}");
     from.says("the pull mode");
+    let reason = from.says("retrying");
+    assert!(reason.contains("PUSH") && reason.contains("SUB"), "{reason}");
 }
 
 #[test]

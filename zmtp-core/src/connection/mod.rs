@@ -20,7 +20,7 @@ use self::{
     heartbeat::Pulse,
 };
 use crate::{
-    Error,
+    Error, MessageRef,
     mechanism::{Cipher, Credentials, Output},
     pattern::Subscription,
     wire::{Command, Version},
@@ -58,7 +58,7 @@ pub struct Connection {
     events: VecDeque<Event>,
     /// Our side of the handshake, which may hold a password.
     handshake_output: Zeroizing<Vec<u8>>,
-    /// Heartbeats and subscriptions. They are sealed on their way out, to keep nonces in order.
+    /// Heartbeats, subscriptions and the welcome, sealed on their way out to keep nonces in order.
     commands: Vec<u8>,
     unsent_heartbeats: usize,
     cipher: Option<Cipher>,
@@ -232,6 +232,14 @@ impl Connection {
             Command::Subscription(subscription).emit(&mut self.commands);
         } else {
             subscription.emit_message(&mut self.commands);
+        }
+    }
+
+    /// Queues a message that belongs to this connection alone, to go out with the protocol's own
+    /// output. It does nothing before [`Event::Ready`].
+    pub fn send_welcome(&mut self, message: MessageRef<'_>) {
+        if let Phase::Open { .. } = self.phase {
+            self.commands.put_slice(message.encoded());
         }
     }
 

@@ -35,6 +35,13 @@ pub(super) struct Loss {
     unconfirmed_bytes: usize,
 }
 
+impl Loss {
+    pub(super) fn log(&self) {
+        let Self { messages, unconfirmed_bytes } = *self;
+        tracing::warn!(messages, unconfirmed_bytes, "closed without getting everything out");
+    }
+}
+
 impl Phase {
     /// Whether a message without a peer can still get one.
     pub(super) fn is_routing(&self) -> bool {
@@ -141,13 +148,7 @@ impl State {
         if let (Phase::Draining(closing), true) = (&self.phase, self.links.is_empty()) {
             let messages = self.stats.dropped - closing.dropped_before;
             let loss = Loss { messages, unconfirmed_bytes: closing.unconfirmed_bytes };
-            if loss != Loss::default() {
-                tracing::warn!(
-                    messages,
-                    unconfirmed_bytes = loss.unconfirmed_bytes,
-                    "closed without getting everything out"
-                );
-            }
+            self.unlogged_loss = (loss != Loss::default()).then_some(loss);
             self.reporter.close();
             self.phase = Phase::Closed(loss);
         }

@@ -15,6 +15,9 @@ const BATCH_OVERHEAD: usize = 128;
 /// What peers that have left may hold between them, in queue limits, before all reading pauses.
 const DEPARTED_SHARE: usize = 16;
 
+/// A smaller limit does not make the share smaller, or one departure could stop all handshakes.
+const SMALLEST_SHARE: usize = 64 * 1024;
+
 /// Whether `len` bytes should keep their buffer alive, instead of being copied out of it.
 #[inline]
 fn is_worth_taking_over(len: usize, buffer_len: usize) -> bool {
@@ -156,7 +159,7 @@ impl Inbox {
     }
 
     pub(super) fn is_crowded(&self) -> bool {
-        self.departed_cost / DEPARTED_SHARE >= self.limit
+        self.departed_cost / DEPARTED_SHARE >= self.limit.max(SMALLEST_SHARE)
     }
 
     pub(super) fn add(&mut self, link: LinkId) {

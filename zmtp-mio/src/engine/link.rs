@@ -12,7 +12,7 @@ use zmtp_core::Connection;
 
 use super::{DialerId, ListenerId, intake::Intake, outbox::Outbox};
 use crate::{
-    Peer,
+    Peer, Reason,
     reactor::{Signal, Source},
     transport::Stream,
 };
@@ -20,7 +20,7 @@ use crate::{
 /// Far below the smallest limit on iovecs of any platform.
 const MAX_SLICES: usize = 64;
 
-/// A peer's word that it is reading stands in for progress for at most this many timeouts.
+/// Signs of life from a peer stand in for progress for at most this many timeouts.
 const TIMEOUTS_ON_TRUST: u32 = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,7 +64,7 @@ pub(super) fn check_interval(patience: Duration) -> Duration {
 /// Watches whether bytes leave, while the link is blocked or closing.
 struct Watch {
     last_bytes: Instant,
-    /// The same, or the peer's last word that it is reading.
+    /// The same, or the last sign of life that is taken on trust.
     last_progress: Instant,
     last_check: Instant,
     unacknowledged: usize,
@@ -82,6 +82,9 @@ pub(super) struct Link {
     pub(super) reading: Reading,
     /// The end of the stream has been signalled, so reading must go on until it is reached.
     pub(super) is_ending: bool,
+    pub(super) reads_past_limit: usize,
+    /// It is closing, and has brought messages for the application since the last check.
+    pub(super) is_still_delivering: bool,
 
     /// While reading is paused: when to look whether the application is still taking messages, and
     /// how many it had taken at the last look.
@@ -121,6 +124,8 @@ impl Link {
             intake: Intake::default(),
             reading: Reading::Drained,
             is_ending: false,
+            reads_past_limit: 0,
+            is_still_delivering: false,
             next_report: None,
             outbox: Outbox::default(),
             is_unwritten: false,
@@ -236,7 +241,7 @@ impl Link {
     }
 
     /// Returns whether bytes have left since the last check. Incoming bytes do not count, but
-    /// for the peer's word that its application is reading.
+    /// for the peer's word that its application is reading, and a closing link's last messages.
     pub(super) fn check_progress(&mut self, now: Instant) -> bool {
         let Some(watch) = &mut self.watch else {
             return false;
@@ -244,7 +249,9 @@ impl Link {
         let unacknowledged = self.stream.unacknowledged();
         let bytes_left =
             mem::take(&mut self.wrote_since_check) || unacknowledged < watch.unacknowledged;
-        let progressed = self.connection.take_reading_report() || bytes_left;
+        let progressed = self.connection.take_reading_report()
+            | mem::take(&mut self.is_still_delivering)
+            | bytes_left;
         (watch.last_check, watch.unacknowledged) = (now, unacknowledged);
         if bytes_left {
             watch.last_bytes = now;
@@ -269,14 +276,15 @@ impl Link {
     }
 
     /// The bytes of messages that were written and that the peer has not taken.
-    pub(super) fn unconfirmed_bytes(&self, was_reset: bool) -> usize {
+    pub(super) fn unconfirmed_bytes(&self, reason: &Reason) -> usize {
         let Some(control) = self.bytes_after_messages else {
             return 0;
         };
         // TCP counts our FIN as a byte.
         let known = self.stream.unacknowledged().saturating_sub(control + 1);
-        // A reset means that the peer left with input unread, but no longer how much.
-        known.max(was_reset.into())
+        // A reset means that the peer left with input unread, but no longer how much. A peer that
+        // has not closed may have some too, and loses it if it sends anything after we have.
+        known.max(matches!(reason, Reason::Io(_) | Reason::LingerExpired).into())
     }
 
     fn wrote_messages(&mut self) {

@@ -11,10 +11,8 @@ use zmtp_core::{Connection, PeerInfo, SocketType, mechanism::Credentials};
 
 use super::{
     LinkId, Phase, State, Target, add_source,
-    backlog::Segment,
     intake::Arrived,
     link::{Link, Origin, Reading, Stage, check_interval},
-    outbox::Run,
 };
 use crate::{
     Client, DuplicateId, Endpoint, Event, Peer, Reason, reactor::Signal, transport::Stream,
@@ -23,7 +21,7 @@ use crate::{
 /// The most threads of one context that may be checking credentials.
 const MAX_AUTHENTICATING: usize = 1024;
 
-/// How long a closing link waits for its peer's end when it has sent no message that could be lost.
+/// How long a closing socket waits for a peer's end when it has sent it no message.
 const RECEIVER_GRACE: Duration = Duration::from_secs(1);
 
 impl State {
@@ -67,6 +65,7 @@ impl State {
         match (signal, link.reading) {
             (Signal::Readable | Signal::Ended, Reading::Drained)
             | (Signal::Resume, Reading::Resuming) => self.read(id),
+            (Signal::Ended, Reading::Paused) => link.resume_reading(),
             (Signal::Readable | Signal::Ended | Signal::Resume, _) => {}
 
             (Signal::Writable, _) => {
@@ -93,14 +92,19 @@ impl State {
         };
         if link.stage != Stage::Closing {
             link.connection.handle_timeout(now);
+        } else if link.reading == Reading::Paused && link.outbox.is_empty() {
+            // It is our application that holds up the peer's last messages.
+            link.start_watch(now);
         }
         if link.check_progress(now) && !link.has_stalled(linger) {
             self.phase.note_progress(now, linger);
         }
-        let patience = if link.has_sent_messages() { linger } else { linger.min(RECEIVER_GRACE) };
+        let has_nothing_to_lose = !link.has_sent_messages() && !matches!(self.phase, Phase::Open);
+        let (patience, reason) = match has_nothing_to_lose {
+            true => (linger.min(RECEIVER_GRACE), Reason::ClosedByUs),
+            false => (linger, Reason::LingerExpired),
+        };
         if link.stage == Stage::Closing && link.has_stalled(patience) {
-            let reason =
-                if link.has_sent_messages() { Reason::LingerExpired } else { Reason::ClosedByUs };
             self.read_dry_and_end(id, reason);
         }
         self.report_reading(id, now);
@@ -220,8 +224,7 @@ impl State {
         link.stage = Stage::Open;
         self.subscribing.replay(&mut link.connection);
         if let Some(welcome) = &self.options.welcome {
-            let bytes = bytes::Bytes::copy_from_slice(welcome.as_ref().encoded());
-            link.outbox.push(Run::whole(&Segment { bytes, messages: 1 }));
+            link.connection.send_welcome(welcome.as_ref());
         }
         self.reporter.report(Event::HandshakeDone { peer: link.peer.clone() });
         if let Origin::Dialer(dialer) = link.origin {
@@ -230,6 +233,10 @@ impl State {
         self.unfinished.retain(|&(unfinished, _)| unfinished != id);
         self.peers.push(id);
         self.inbox.add(id);
+        if self.is_round_robin() && !self.backlog.is_empty() {
+            // It is about to take messages that were waiting for a peer.
+            self.phase.note_progress(Instant::now(), self.options.linger);
+        }
         self.write(id);
         self.route();
     }
@@ -290,7 +297,7 @@ impl State {
             return;
         };
         link.stream.deregister(self.services.reactor.registry());
-        self.phase.note_unconfirmed(|| link.unconfirmed_bytes(matches!(reason, Reason::Io(_))));
+        self.phase.note_unconfirmed(|| link.unconfirmed_bytes(&reason));
         let Link { stream, peer, outbox, stage, origin, dropped, .. } = link;
         drop(stream);
 

@@ -24,6 +24,7 @@ mod waiters;
 
 use std::{
     collections::VecDeque,
+    mem,
     ops::{Deref, DerefMut},
     sync::{
         Arc, Weak,
@@ -38,7 +39,7 @@ use zmtp_core::{Config, SocketType, pattern::RoutingTable};
 
 use self::{
     backlog::Backlog,
-    closing::Phase,
+    closing::{Loss, Phase},
     dialer::Dialer,
     gate::Gate,
     inbox::Inbox,
@@ -58,7 +59,7 @@ pub(crate) use self::{
     waiters::{Goal, Side, Wakeup},
 };
 use crate::{
-    Monitor, Options, Result, Stats,
+    Event, Monitor, Options, Result, Stats,
     monitor::Reporter,
     reactor::{Signal, Source},
     sync::AtomicBool,
@@ -114,6 +115,7 @@ pub(crate) struct State {
 
     waiters: Waiters,
     reporter: Reporter,
+    unlogged_loss: Option<Loss>,
     stats: Stats,
 }
 
@@ -148,6 +150,7 @@ impl Engine {
                 routing_ids: RoutingTable::default(),
                 waiters: Waiters::default(),
                 reporter: Reporter::new(),
+                unlogged_loss: None,
                 stats: Stats::default(),
                 options,
             }),
@@ -265,6 +268,7 @@ impl Drop for Locked<'_> {
             return;
         };
         state.advance_close();
+        let (events, loss) = (mem::take(&mut state.reporter.unlogged), state.unlogged_loss.take());
         self.engine.others_have_input.store(state.inbox.others_have_input(), Ordering::Relaxed);
 
         let woken = state.take_woken();
@@ -275,8 +279,10 @@ impl Drop for Locked<'_> {
             state.waiters.deadline(),
         ];
         state.alarm.wake_by(deadlines.into_iter().flatten().min());
-        // A waker may run any code, such as dropping this socket's other half.
+        // A logger or a waker may run any code, such as sending on this socket, or dropping it.
         drop(state);
+        events.iter().for_each(Event::log);
+        loss.inspect(Loss::log);
         woken.into_iter().for_each(std::task::Waker::wake);
     }
 }

@@ -7,11 +7,14 @@ use zmtp_core::{Connection, MessageRef, wire::frame};
 
 use super::backlog::Segment;
 
-/// A shorter run is copied: sharing it would keep a whole stage alive for a few bytes.
+/// A shorter run, or the lesser part of a segment, is copied rather than keep a whole stage alive.
 const SHARE_FROM: usize = 32 * 1024;
 
 /// Copied runs are gathered into writes of about this size.
 const GATHER_TO: usize = 48 * 1024;
+
+/// About what sealing adds to a message of one frame.
+const SEAL_OVERHEAD: usize = 40;
 
 /// Neighbouring whole messages in a segment.
 #[derive(Clone, Copy)]
@@ -96,7 +99,7 @@ impl Outbox {
     #[inline]
     pub(super) fn push(&mut self, run: Run<'_>) {
         self.queued_bytes += run.bytes.len();
-        if run.bytes.len() >= SHARE_FROM {
+        if run.bytes.len() >= SHARE_FROM.max(run.segment.len() / 2) {
             self.end_tail();
             return self.queue.push_back(run.share());
         }
@@ -117,6 +120,7 @@ impl Outbox {
             } else {
                 let segment = self.pop()?;
                 if connection.is_encrypted() {
+                    wire.reserve(segment.bytes.len() + segment.messages * SEAL_OVERHEAD);
                     connection.seal(&segment.bytes, &mut wire);
                     (wire.into(), Contents::Messages(segment))
                 } else {

@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{ProtocolError, Reason};
 
-/// No kernel holds more reads than this for one connection, so a peer that goes on is cut off.
-const MAX_BUFFERED_READS: usize = 1024;
+/// No kernel holds more reads than this for one connection, so a peer that goes on is not followed.
+const MAX_BUFFERED_READS: usize = 512;
 
 /// Changes whenever the application takes messages. It has a cache line to itself, because the
 /// receiving thread writes it for each.
@@ -42,8 +42,15 @@ impl State {
     pub(super) fn read(&mut self, id: LinkId) {
         let link = &mut self.links[id];
         link.reading = Reading::Drained;
-        // All that a broken link can still bring is in the kernel's buffer.
-        if !link.is_broken() && !self.inbox.has_room(id) {
+        let is_full = !self.inbox.has_room(id);
+        // The last of a stream is taken out of the kernel, so that its sender's close need not wait
+        // for our application, nor a broken link's queue.
+        let is_last = link.is_ending
+            && link.stage != Stage::Handshake
+            && (link.is_broken() || !self.inbox.is_crowded());
+        if is_full && is_last && link.reads_past_limit < MAX_BUFFERED_READS {
+            link.reads_past_limit += 1;
+        } else if is_full {
             link.reading = Reading::Paused;
             link.connection.set_reading_paused(true);
             let is_wanted =
@@ -72,7 +79,7 @@ impl State {
             return;
         };
         let taken = self.taken.get();
-        // Once the sender has ended, all that it sent is here.
+        // Once the sender has ended, a write could only bring a reset.
         if link.reading == Reading::Paused && link.is_open() && !link.is_ending {
             link.next_report = Some((now + check_interval(self.options.stall_timeout), taken));
             if taken != taken_before {
@@ -144,6 +151,9 @@ impl State {
             return Ok(());
         };
         let mut batch = Batch::new(arrived, id, link.peer.clone());
+        if link.stage == Stage::Closing && self.check_open().is_ok() {
+            self.links[id].is_still_delivering = true;
+        }
         if self.socket_type().is_publisher() {
             return self.take_subscriptions(batch);
         }
