@@ -6,7 +6,6 @@ use zmtp_mio::ProtocolError::{ClosedInHandshake, IncompatibleSocket};
 use zmtp_mio::{Event, Monitor, Reason, SocketType};
 
 use crate::link::Unreached;
-use crate::threads::lock;
 
 /// Returns when the socket has closed.
 pub(crate) fn follow(monitor: Monitor, unreached: &Unreached) {
@@ -15,13 +14,13 @@ pub(crate) fn follow(monitor: Monitor, unreached: &Unreached) {
         match event {
             Event::Retrying { endpoint, reason, .. } => {
                 let why = format!("{endpoint}: {reason}");
-                lock(unreached).iter_mut().for_each(|last| last.clone_from(&why));
+                unreached.lock().iter_mut().for_each(|last| last.clone_from(&why));
                 if reasons.insert(endpoint, why.clone()).as_ref() != Some(&why) {
                     tracing::info!("retrying {why}");
                 }
             }
             Event::HandshakeDone { peer } => {
-                *lock(unreached) = None;
+                *unreached.lock() = None;
                 reasons.remove(peer.endpoint());
             }
             Event::HandshakeFailed {

@@ -36,7 +36,6 @@
 #![forbid(unsafe_code)]
 
 mod advice;
-mod builder;
 pub mod config;
 mod error;
 #[doc(hidden)]
@@ -49,16 +48,14 @@ mod sink;
 mod source;
 mod stop;
 mod template;
-mod threads;
 
-pub use builder::Builder;
 pub use error::{BoxError, Error};
 pub use json::MAX_DEPTH;
 pub use progress::{Progress, Totals};
 pub use proxy::proxy;
-pub use sink::{Encoding, Sink, SinkMode, SinkSettings, send_to_all};
+pub use sink::{Encoding, Sink, SinkBuilder, SinkMode, send_to_all};
 pub use source::{
-    Event, Events, Format, OnError, Parser, Source, SourceMode, SourceSettings, write_from_all,
+    Event, Events, Format, OnError, Parser, Source, SourceBuilder, SourceMode, write_from_all,
 };
 pub use stop::Stop;
 pub use template::{RenderError, Template, TemplateError};

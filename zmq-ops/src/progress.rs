@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// What a source or a sink did, as its `close` reports it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, derive_more::Add, derive_more::Sum)]
 #[non_exhaustive]
 pub struct Totals {
     /// Events that a source gave out, kept errors included, or that a sink took and did not reject.
@@ -14,7 +14,8 @@ pub struct Totals {
     pub rejected: u64,
     /// Messages that a sink did not get to a peer that wanted them, once for each such peer.
     pub dropped: u64,
-    /// Bytes that a sink had written and a peer had not taken at the end. They may not arrive.
+    /// At least this many bytes were written that a peer was not seen to take, and may not arrive.
+    /// It is 1 where the amount is unknown, as for a peer that never closed its side.
     pub unconfirmed_bytes: u64,
     /// Messages that matched no subscription or channel.
     pub unmatched: u64,
@@ -44,20 +45,6 @@ impl Totals {
     /// Whether nothing was rejected, dropped or left in doubt.
     pub fn is_clean(&self) -> bool {
         self.rejected == 0 && self.dropped == 0 && self.unconfirmed_bytes == 0
-    }
-}
-
-impl std::iter::Sum for Totals {
-    fn sum<I: Iterator<Item = Self>>(each: I) -> Self {
-        each.fold(Self::default(), |a, b| Self {
-            events: a.events + b.events,
-            sent: a.sent + b.sent,
-            rejected: a.rejected + b.rejected,
-            dropped: a.dropped + b.dropped,
-            unconfirmed_bytes: a.unconfirmed_bytes + b.unconfirmed_bytes,
-            unmatched: a.unmatched + b.unmatched,
-            unread: a.unread + b.unread,
-        })
     }
 }
 

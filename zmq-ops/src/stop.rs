@@ -1,10 +1,8 @@
-use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use zmtp_mio::{Socket, kind::Kind};
-
-use crate::threads::lock;
 
 /// Ends sources and sinks from another thread. Clones stop together, and there is no way back.
 ///
@@ -28,10 +26,8 @@ impl Stop {
     /// Stops everything that was given this handle, and returns at once.
     pub fn stop(&self) {
         self.0.stopped.store(true, Ordering::Release);
-        lock(&self.0.watches)
-            .drain(..)
-            .filter_map(|weak| weak.upgrade())
-            .for_each(|watch| watch.0());
+        let mut watches = self.0.watches.lock();
+        watches.drain(..).filter_map(|weak| weak.upgrade()).for_each(|watch| watch.0());
     }
 
     /// Whether [`stop`](Self::stop) has been called.
@@ -42,7 +38,7 @@ impl Stop {
 
     /// Calls `wake` at the stop, or now if that is past, unless the result has been dropped.
     pub(crate) fn watch(&self, wake: impl Fn() + Send + Sync + 'static) -> Arc<Watch> {
-        let (watch, mut watches) = (Arc::new(Watch(Box::new(wake))), lock(&self.0.watches));
+        let (watch, mut watches) = (Arc::new(Watch(Box::new(wake))), self.0.watches.lock());
         watches.retain(|weak| weak.strong_count() > 0);
         if self.is_stopped() {
             watch.0()
@@ -59,10 +55,5 @@ impl Stop {
     }
 }
 
-pub(crate) struct Watch(Box<dyn Fn() + Send + Sync>);
-
-impl fmt::Debug for Watch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Watch")
-    }
-}
+#[derive(derive_more::Debug)]
+pub(crate) struct Watch(#[debug(skip)] Box<dyn Fn() + Send + Sync>);

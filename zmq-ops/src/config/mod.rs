@@ -21,7 +21,7 @@ use std::io::{self, Read};
 use serde_json::Value;
 
 use crate::json::Scanner;
-use crate::{Builder, SinkSettings, SourceSettings};
+use crate::{SinkBuilder, SourceBuilder};
 pub use passwords::read_passwords;
 
 const MAX_FILE: u64 = 16 << 20;
@@ -30,9 +30,9 @@ const MAX_FILE: u64 = 16 << 20;
 #[derive(Debug)]
 pub enum Config {
     /// A source for each `zmq` input; see [`write_from_all`](crate::write_from_all).
-    Nsyslog(Vec<Builder<SourceSettings>>),
+    Nsyslog(Vec<SourceBuilder>),
     /// A sink for each `zmq` action; see [`send_to_all`](crate::send_to_all).
-    Rekuiper(Vec<Builder<SinkSettings>>),
+    Rekuiper(Vec<SinkBuilder>),
 }
 
 /// Why a configuration was refused.

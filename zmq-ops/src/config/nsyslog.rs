@@ -3,12 +3,12 @@ use serde_json::{Map, Value};
 use super::ConfigError;
 use super::entry::Entry;
 use crate::link::parse_endpoint;
-use crate::{Builder, Format, Source, SourceMode, SourceSettings};
+use crate::{Format, Source, SourceBuilder, SourceMode};
 
 pub(super) fn sources(
     root: &Value,
     inputs: &Map<String, Value>,
-) -> Result<Vec<Builder<SourceSettings>>, ConfigError> {
+) -> Result<Vec<SourceBuilder>, ConfigError> {
     if root.get("include").is_some() {
         tracing::info!("`include` is not followed: only the inputs in this file run");
     }
@@ -23,7 +23,7 @@ pub(super) fn sources(
     ours.into_iter().map(|(id, input)| Ok(source(id, input)?.envelope(id))).collect()
 }
 
-fn source(id: &str, input: &Value) -> Result<Builder<SourceSettings>, ConfigError> {
+fn source(id: &str, input: &Value) -> Result<SourceBuilder, ConfigError> {
     Entry::read(format!("inputs.{}", id.escape_debug()), input, |input| {
         input.get::<String>("type")?;
         let config = input.get("config")?.unwrap_or(Value::Object(Map::new()));
@@ -31,7 +31,7 @@ fn source(id: &str, input: &Value) -> Result<Builder<SourceSettings>, ConfigErro
     })
 }
 
-fn settings(config: &mut Entry) -> Result<Builder<SourceSettings>, ConfigError> {
+fn settings(config: &mut Entry) -> Result<SourceBuilder, ConfigError> {
     for key in ["url", "mode", "channel", "format"] {
         config.parsed(key, |text| match text.contains("@{") || text.contains("#{") {
             true => Err("properties and encrypted values are not expanded; write the value itself"),

@@ -1,4 +1,3 @@
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -6,8 +5,7 @@ use serde_json::Value;
 use super::ConfigError;
 use super::entry::Entry;
 use crate::link::{Side, parse_endpoint};
-use crate::sink::Select;
-use crate::{Builder, SinkSettings, Template, TemplateError};
+use crate::{SinkBuilder, Template, TemplateError};
 
 const ENGINE_KEYS: &[&str] = &[
     "bufferLength",
@@ -24,10 +22,7 @@ const ENGINE_KEYS: &[&str] = &[
     "resendIndicatorField",
 ];
 
-pub(super) fn sinks(
-    rule: &Value,
-    actions: &[Value],
-) -> Result<Vec<Builder<SinkSettings>>, ConfigError> {
+pub(super) fn sinks(rule: &Value, actions: &[Value]) -> Result<Vec<SinkBuilder>, ConfigError> {
     if rule.get("sql").is_some() {
         tracing::info!("the rule's `sql` is not run: the input is taken to be its result");
     }
@@ -48,7 +43,7 @@ pub(super) fn sinks(
     Ok(sinks)
 }
 
-fn sink(entry: &mut Entry, send_nulls: bool) -> Result<Builder<SinkSettings>, ConfigError> {
+fn sink(entry: &mut Entry, send_nulls: bool) -> Result<SinkBuilder, ConfigError> {
     let endpoint = match entry.parsed("url", parse_endpoint)? {
         Some(url) => entry.get::<String>("server").map(|_overruled| Some(url))?,
         None => entry.parsed("server", parse_endpoint)?,
@@ -57,46 +52,39 @@ fn sink(entry: &mut Entry, send_nulls: bool) -> Result<Builder<SinkSettings>, Co
     let side = entry.choice("mode", &[("connect", Side::Connect), ("bind", Side::Bind)])?;
     entry.choice("format", &[("json", ())])?;
 
-    let mut settings = SinkSettings::default();
-    settings.topic = entry.parsed("topic", template)?;
-    settings.resend_topic = entry.parsed("resendDestination", template)?;
-    settings.data_template = entry.parsed("dataTemplate", template)?;
-    settings.omit_empty = entry.get("omitIfEmpty")?.unwrap_or(false);
-    let select = Select {
-        data_field: entry.get("dataField")?,
-        fields: entry.get("fields")?.unwrap_or_default(),
-        excluded: entry.get("excludeFields")?.unwrap_or_default(),
-        drop_nulls: !entry.get("sendNilField")?.unwrap_or(send_nulls),
-    };
-    if settings.data_template.is_some() {
+    let mut sink = SinkBuilder::new(side, endpoint);
+    sink.topic = entry.parsed("topic", template)?;
+    sink.resend_topic = entry.parsed("resendDestination", template)?;
+    sink.data_template = entry.parsed("dataTemplate", template)?;
+    sink.select.omit_empty = entry.get("omitIfEmpty")?.unwrap_or(false);
+    if sink.data_template.is_some() {
         let why = "as in rekuiper, dataTemplate makes the payload from the whole event";
         entry.note_unused(&["dataField", "fields", "excludeFields", "sendNilField"], why);
-    } else if select != Select::default() {
-        settings.select = Some(select);
+    } else {
+        sink.select.data_field = entry.get("dataField")?;
+        sink.select.fields = entry.get("fields")?.unwrap_or_default();
+        sink.select.excluded = entry.get("excludeFields")?.unwrap_or_default();
+        sink.select.drop_nulls = !entry.get("sendNilField")?.unwrap_or(send_nulls);
     }
-    let sink = batching(entry, Builder::new(side, endpoint, settings));
     entry.note_unused(ENGINE_KEYS, "it tunes rekuiper's engine");
-    sink
+    batching(entry, sink)
 }
 
-fn batching(
-    entry: &mut Entry,
-    sink: Builder<SinkSettings>,
-) -> Result<Builder<SinkSettings>, ConfigError> {
+fn batching(entry: &mut Entry, sink: SinkBuilder) -> Result<SinkBuilder, ConfigError> {
     let mut whole = |key| match entry.get::<f64>(key)?.unwrap_or(0.0) {
         number if number >= 0.0 && number.fract() == 0.0 => Ok(number),
         number => Err(entry.error(key, format!("expected a whole number, not {number}"))),
     };
-    let size = NonZeroUsize::new(whole("batchSize")? as usize);
+    let size = whole("batchSize")? as usize;
     let linger = Duration::from_millis(whole("lingerInterval")? as u64);
     Ok(if entry.get("sendSingle")?.unwrap_or(true) {
         let why = "as in rekuiper, events leave one by one unless sendSingle is false";
         entry.note_unused(&["batchSize", "lingerInterval"], why);
         sink
     } else if linger.is_zero() {
-        sink.batch(size.unwrap_or(NonZeroUsize::MIN))
+        sink.batch(size.max(1))
     } else {
-        sink.batch(size.unwrap_or(NonZeroUsize::MAX)).batch_linger(linger)
+        sink.batch(if size == 0 { usize::MAX } else { size }).batch_linger(linger)
     })
 }
 

@@ -1,7 +1,6 @@
 //! Collects events into arrays, one for each topic.
 
 use std::collections::HashMap;
-use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use super::encoder::Heads;
@@ -32,8 +31,8 @@ pub(super) struct Batch {
 }
 
 impl Batches {
-    pub(super) fn new(size: NonZeroUsize, linger: Duration) -> Self {
-        Self { size: size.get() as u64, linger, ..Self::default() }
+    pub(super) fn new(size: usize, linger: Duration) -> Self {
+        Self { size: size as u64, linger, ..Self::default() }
     }
 
     /// Adds `event`, and returns its batch if that is now full.

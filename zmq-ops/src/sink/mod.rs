@@ -2,13 +2,13 @@
 
 mod batch;
 mod blob;
+mod builder;
 mod encoder;
 mod outlet;
 mod pipeline;
 mod pump;
 mod resend;
 mod select;
-mod settings;
 mod shared;
 
 use std::io::Read;
@@ -19,12 +19,12 @@ use zmtp_mio::Endpoint;
 
 use crate::input::Content;
 use crate::link::Side;
-use crate::{Builder, Error, Progress, Stop, Totals};
+use crate::{Error, Progress, Stop, Totals};
+pub use builder::{SinkBuilder, SinkMode};
 pub use encoder::Encoding;
 use pipeline::Pipeline;
 pub use pump::send_to_all;
-pub(crate) use select::Select;
-pub use settings::{SinkMode, SinkSettings};
+use select::Select;
 use shared::Shared;
 
 /// Sends events as messages.
@@ -46,13 +46,13 @@ pub struct Sink {
 
 impl Sink {
     /// `to`: connects to a subscriber, and reconnects by itself.
-    pub fn connect(endpoint: impl ToString) -> Builder<SinkSettings> {
-        Builder::new(Side::Connect, endpoint, SinkSettings::default())
+    pub fn connect(endpoint: impl ToString) -> SinkBuilder {
+        SinkBuilder::new(Side::Connect, endpoint)
     }
 
     /// `serve`: binds, for subscribers to connect.
-    pub fn bind(endpoint: impl ToString) -> Builder<SinkSettings> {
-        Builder::new(Side::Bind, endpoint, SinkSettings::default())
+    pub fn bind(endpoint: impl ToString) -> SinkBuilder {
+        SinkBuilder::new(Side::Bind, endpoint)
     }
 
     /// The endpoints, with the real port where any was asked for.
@@ -90,8 +90,8 @@ impl Sink {
         pipeline.accept(Content::Bytes(event))
     }
 
-    /// Sends each record of `reader` as soon as it is complete, until the
-    /// input ends or the sink is stopped. A bad record is logged with its line, and counted.
+    /// Sends each record of `reader` as soon as it is complete, until the input ends or the sink is
+    /// stopped. A bad record is logged with its line, and counted.
     ///
     /// The records are JSON values, one a line, indented or in an array; with [`Encoding::Raw`],
     /// lines. The text is UTF-8, or UTF-16 with a byte-order mark.
@@ -118,7 +118,7 @@ impl Sink {
 
 fn finish(mut pipeline: Pipeline) -> Result<Totals, Error> {
     pipeline.send_batches()?;
-    Ok([pipeline.progress.totals(), pipeline.outlet.close()?].into_iter().sum())
+    Ok(pipeline.progress.totals() + pipeline.outlet.close()?)
 }
 
 impl Drop for Sink {

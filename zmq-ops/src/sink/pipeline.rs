@@ -14,7 +14,6 @@ use crate::{Error, MAX_RECORD, Progress};
 pub(super) struct Pipeline {
     pub(super) addresser: Addresser,
     pub(super) select: Option<Select>,
-    pub(super) omit_empty: bool,
     pub(super) batches: Option<Batches>,
     pub(super) encoder: Encoder,
     pub(super) outlet: Outlet,
@@ -70,11 +69,11 @@ impl Pipeline {
         if self.encoder.encoding == Encoding::Blob {
             return self.outlet.send(&blob::frames(event, &mut self.encoder.buffer)?);
         }
-        let data =
-            self.select.as_ref().map_or(event, |select| select.apply(event, &mut self.selected));
-        if self.omit_empty && matches!(data.text, "{}" | "[]" | "null") {
-            return Ok(());
-        }
+        let data = match &self.select {
+            None => Some(event),
+            Some(select) => select.apply(event, &mut self.selected),
+        };
+        let Some(data) = data else { return Ok(()) };
         self.addresser.address(event)?;
         let Some(batches) = &mut self.batches else {
             return self.encoder.send(&self.addresser.heads, data, &mut self.outlet);

@@ -8,7 +8,7 @@ use super::pipeline::Pipeline;
 use super::shared::{Locked, Shared};
 use super::{Encoding, Sink};
 use crate::input::{Item, Records};
-use crate::threads::spawn;
+use crate::link::spawn;
 use crate::{Error, Stop};
 
 /// How long after a stop a read may take to return and still have its records sent.

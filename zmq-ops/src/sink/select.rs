@@ -10,11 +10,12 @@ pub(crate) struct Select {
     pub(crate) fields: Vec<String>,
     pub(crate) excluded: Vec<String>,
     pub(crate) drop_nulls: bool,
+    pub(crate) omit_empty: bool,
 }
 
 impl Select {
-    /// The chosen part of `event`, built in `out`.
-    pub(super) fn apply<'a>(&self, event: Json<'_>, out: &'a mut Vec<u8>) -> Json<'a> {
+    /// The chosen part of `event`, built in `out`, unless that is not to be sent.
+    pub(super) fn apply<'a>(&self, event: Json<'_>, out: &'a mut Vec<u8>) -> Option<Json<'a>> {
         let null = Json::trusted("null");
         let data = self.data_field.as_ref().map_or(event, |name| {
             event.get(name).unwrap_or_else(|| {
@@ -35,7 +36,8 @@ impl Select {
             }
             close(out, b'}');
         }
-        Json::built(out)
+        let is_empty = matches!(&out[..], b"{}" | b"[]" | b"null");
+        (!(self.omit_empty && is_empty)).then(|| Json::built(out))
     }
 
     fn copy(&self, value: Json<'_>, excluded: &[String], out: &mut Vec<u8>) {

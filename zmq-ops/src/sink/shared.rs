@@ -1,11 +1,13 @@
 //! A pipeline behind a lock, with a thread that does what comes due while the caller is elsewhere.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::pipeline::Pipeline;
 use crate::Error;
-use crate::threads::{lock, spawn};
+use crate::link::spawn;
 
 #[derive(Debug)]
 pub(super) struct Shared {
@@ -41,25 +43,26 @@ impl Shared {
     }
 
     pub(super) fn lock(&self) -> Locked<'_> {
-        Locked { state: lock(&self.state), changed: &self.changed }
+        Locked { state: self.state.lock(), changed: &self.changed }
     }
 
     /// Takes the pipeline for good, which ends the timer.
     pub(super) fn take(&self) -> Option<Pipeline> {
-        let pipeline = lock(&self.state).pipeline.take();
+        let pipeline = self.state.lock().pipeline.take();
         self.changed.notify_one();
         pipeline
     }
 
     fn run_timer(&self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         while let Some(pipeline) = &mut state.pipeline {
             let failure = pipeline.tick().err();
             state.alarm = pipeline.due();
             state.failure = state.failure.take().or(failure);
-            let time = state.alarm.map_or(Duration::MAX, |at| at.duration_since(Instant::now()));
-            state =
-                self.changed.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0;
+            match state.alarm {
+                Some(at) => _ = self.changed.wait_until(&mut state, at),
+                None => self.changed.wait(&mut state),
+            }
         }
     }
 }

@@ -6,12 +6,13 @@ use super::filter::Filter;
 use super::{Events, Parser, SourceMode, format};
 use crate::json::write;
 
-#[derive(Debug)]
+#[derive(derive_more::Debug)]
 pub(super) struct Decoder {
     pub(super) mode: SourceMode,
     pub(super) filter: Filter,
     pub(super) keep_prefix: bool,
     /// `None` for the blob format, which takes a message whole.
+    #[debug(skip)]
     pub(super) parser: Option<Box<dyn Parser>>,
     pub(super) events: Events,
     /// The topic of the last message that was wanted.

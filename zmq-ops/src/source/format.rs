@@ -32,12 +32,6 @@ impl<F: FnMut(&[u8], &mut Events) -> Result<(), BoxError> + Send> Parser for F {
     }
 }
 
-impl std::fmt::Debug for dyn Parser {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Parser")
-    }
-}
-
 /// The built-in parsers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]

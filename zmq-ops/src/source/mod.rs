@@ -1,31 +1,31 @@
 //! `from` and `accept`.
 
+mod builder;
 mod decoder;
 mod envelope;
 mod events;
 mod filter;
 mod format;
 mod quota;
-mod settings;
 mod syslog;
 
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use zmtp_mio::{Endpoint, Error as SocketError, Pull, Sub};
 
 use crate::link::{Side, Sockets, Unreached, either};
 use crate::stop::Watch;
-use crate::threads::lock;
-use crate::{Builder, Error, Progress, Stop, Totals};
+use crate::{Error, Progress, Stop, Totals};
+pub use builder::{SourceBuilder, SourceMode};
 use decoder::Decoder;
 pub use events::{Event, Events, OnError};
 pub use format::{Format, Parser};
 use quota::Quota;
-pub use settings::{SourceMode, SourceSettings};
 
 /// Output is written in pieces of this size, and whenever no more input is ready.
 const WRITE_SIZE: usize = 60 << 10;
@@ -62,13 +62,13 @@ pub struct Source {
 
 impl Source {
     /// `from`: connects to a publisher, and reconnects by itself.
-    pub fn connect(endpoint: impl ToString) -> Builder<SourceSettings> {
-        Builder::new(Side::Connect, endpoint, SourceSettings::default())
+    pub fn connect(endpoint: impl ToString) -> SourceBuilder {
+        SourceBuilder::new(Side::Connect, endpoint)
     }
 
     /// `accept`: binds, for publishers to connect.
-    pub fn bind(endpoint: impl ToString) -> Builder<SourceSettings> {
-        Builder::new(Side::Bind, endpoint, SourceSettings::default())
+    pub fn bind(endpoint: impl ToString) -> SourceBuilder {
+        SourceBuilder::new(Side::Bind, endpoint)
     }
 
     /// The endpoints, with the real port where any was asked for.
@@ -129,7 +129,7 @@ impl Source {
         let mut write = |source: &mut Self| {
             let lines = source.decoder.events.lines_from(source.given);
             if !lines.is_empty() {
-                let mut out = lock(out);
+                let mut out = out.lock();
                 let written = out.write_all(lines).and_then(|()| out.flush());
                 source.forget_events();
                 written.map_err(Error::Write)?;
@@ -196,7 +196,7 @@ impl Source {
         // The thread that follows the connections may be behind.
         let had_peer = self.progress.totals().events > 0
             || either!(&self.sockets, socket => socket.peers() > 0);
-        match (lock(&unreached).take(), self.quota.missing()) {
+        match (unreached.lock().take(), self.quota.missing()) {
             (Some(last_try), _) if !had_peer => Err(Error::NeverConnected { last_try, waited }),
             (_, 0) => Ok(()),
             (_, missing) => Err(Error::TooFewEvents { missing, waited }),

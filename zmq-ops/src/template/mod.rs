@@ -64,23 +64,18 @@ impl Template {
 
     /// Applies it as a prefix or a topic to `event`, which is JSON text.
     pub fn render(&self, event: &[u8]) -> Result<Vec<u8>, RenderError> {
-        self.render_with(Self::write, event)
+        self.render_text(event, false)
     }
 
     /// Applies it as a data template: if the template is JSON, `event` cannot break out of it.
     pub fn render_data(&self, event: &[u8]) -> Result<Vec<u8>, RenderError> {
-        self.render_with(Self::write_data, event)
+        self.render_text(event, self.is_json)
     }
 
-    fn render_with(
-        &self,
-        write: fn(&Self, Json<'_>, &mut Vec<u8>) -> Result<(), RenderError>,
-        event: &[u8],
-    ) -> Result<Vec<u8>, RenderError> {
+    fn render_text(&self, event: &[u8], as_json: bool) -> Result<Vec<u8>, RenderError> {
         let (mut scanner, mut out) = (Scanner::default(), Vec::new());
         let event = scanner.whole(event).map_err(|error| RenderError(error.to_string()))?;
-        write(self, event, &mut out)?;
-        Ok(out)
+        render::run(self, event, as_json, &mut out).map(|()| out)
     }
 
     /// The result, if it is the same for every event.

@@ -1,13 +1,12 @@
 //! What only the library offers.
 
-use std::num::NonZeroUsize;
 use std::thread;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use zmq_ops::{
-    BoxError, Builder, Context, Encoding, Error, Events, Format, Sink, SinkSettings, Source,
-    SourceSettings, Stop,
+    BoxError, Context, Encoding, Error, Events, Format, Sink, SinkBuilder, Source, SourceBuilder,
+    Stop,
 };
 
 use crate::harness::{ANY_PORT, vacant_endpoint, within_patience};
@@ -18,8 +17,8 @@ struct Reading {
 }
 
 fn pair(
-    sink: impl FnOnce(Builder<SinkSettings>) -> Builder<SinkSettings>,
-    source: impl FnOnce(Builder<SourceSettings>) -> Builder<SourceSettings>,
+    sink: impl FnOnce(SinkBuilder) -> SinkBuilder,
+    source: impl FnOnce(SourceBuilder) -> SourceBuilder,
 ) -> (Sink, Source) {
     let context = Context::new().unwrap();
     let sink = sink(Sink::bind("inproc://feed").context(&context)).open().unwrap();
@@ -88,7 +87,7 @@ fn a_parser_of_ones_own_is_all_or_nothing() {
 fn a_batch_needs_no_further_call_and_survives_a_drop() {
     within_patience(|| {
         let (mut sink, mut source) =
-            pair(|sink| sink.batch(NonZeroUsize::MAX), |source| source.read(Format::Raw));
+            pair(|sink| sink.batch(usize::MAX), |source| source.read(Format::Raw));
         sink.send(&1).unwrap();
         assert_eq!(source.recv().unwrap().unwrap().bytes(), b"[1]");
         sink.send(&2).unwrap();

@@ -35,6 +35,7 @@ fn flags_that_make_no_sense_together_are_wrong_usage() {
         "serve --encoding raw --batch 2",
         "serve --encoding json --data-template x",
         "serve --batch 0",
+        "serve --subscribers 0",
         "serve --batch-linger 1s",
         "serve --monitor=false --subscribers 2",
         "serve --mode push --resend-topic a",

@@ -1,14 +1,12 @@
 //! The command line. Each flag maps to one option of the library, which checks how they combine.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
 use zmq_ops::{
-    Builder, Encoding, Format, OnError, SinkMode, SinkSettings, SourceMode, SourceSettings,
-    Template, WhenFull,
+    Encoding, Format, OnError, SinkBuilder, SinkMode, SourceBuilder, SourceMode, Template, WhenFull,
 };
 
 use crate::security::SecurityArgs;
@@ -21,8 +19,8 @@ Examples:
 Endpoints are tcp://HOST:PORT, HOST:PORT or ipc://PATH. To bind, the host `*` means every address
 and the port `*` means any free one.
 
-Exit status: 0 done; 1 failed; 2 wrong usage; 3 finished, but records were rejected, did not parse
-or were dropped.";
+Exit status: 0 done; 1 failed; 2 wrong usage; 3 finished, but records were rejected, did not parse,
+were dropped or may not have arrived.";
 
 const RECEIVE_EXAMPLES: &str = "\
 Examples:
@@ -166,7 +164,7 @@ pub(crate) struct Send {
     data_template: Option<Template>,
     /// Send arrays of up to N events of one topic
     #[arg(long, value_name = "N")]
-    batch: Option<NonZeroUsize>,
+    batch: Option<usize>,
     /// The longest that an event waits in a batch [default: 100ms]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     batch_linger: Option<Duration>,
@@ -176,7 +174,7 @@ pub(crate) struct Send {
     monitor: bool,
     /// How many subscribers to wait for at the start [default: 1]
     #[arg(long, value_name = "N")]
-    subscribers: Option<NonZeroUsize>,
+    subscribers: Option<usize>,
     /// Fail if they have not come by then, such as 500ms or 2m [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
@@ -231,45 +229,44 @@ pub(crate) trait Given: Sized {
     }
 }
 
-impl<S> Given for Builder<S> {}
+impl Given for SourceBuilder {}
+impl Given for SinkBuilder {}
 
 impl Receive {
-    pub(crate) fn apply(self, source: Builder<SourceSettings>) -> Builder<SourceSettings> {
+    pub(crate) fn apply(self, source: SourceBuilder) -> SourceBuilder {
         self.limits
             .apply(source)
-            .given(&self.endpoints[1..], Builder::endpoint)
+            .given(&self.endpoints[1..], SourceBuilder::endpoint)
             .mode(self.mode)
             .given(self.prefix, |source, prefix| source.prefix(prefix.as_encoded_bytes()))
             .keep_prefix(self.keep_prefix)
-            .given(self.channel, Builder::channel)
-            .given(self.read, Builder::read)
-            .given(self.envelope.then_some(self.id), Builder::envelope)
+            .given(self.channel, SourceBuilder::channel)
+            .given(self.read, SourceBuilder::read)
+            .given(self.envelope.then_some(self.id), SourceBuilder::envelope)
             .on_error(self.on_error)
     }
 }
 
 impl Limits {
-    pub(crate) fn apply(&self, source: Builder<SourceSettings>) -> Builder<SourceSettings> {
-        source
-            .given(self.count, Builder::count)
-            .given(self.timeout, |source, time| source.timeout(time))
+    pub(crate) fn apply(&self, source: SourceBuilder) -> SourceBuilder {
+        source.given(self.count, SourceBuilder::count).given(self.timeout, SourceBuilder::timeout)
     }
 }
 
 impl Send {
-    pub(crate) fn apply(self, sink: Builder<SinkSettings>) -> Builder<SinkSettings> {
-        sink.given(&self.endpoints[1..], Builder::endpoint)
+    pub(crate) fn apply(self, sink: SinkBuilder) -> SinkBuilder {
+        sink.given(&self.endpoints[1..], SinkBuilder::endpoint)
             .mode(self.mode)
             .encoding(self.encoding)
-            .given(self.prefix, |sink, prefix| sink.prefix(prefix))
-            .given(self.topic, Builder::topic)
-            .given(self.data_template, Builder::data_template)
-            .given(self.batch, Builder::batch)
-            .given(self.batch_linger, Builder::batch_linger)
+            .given(self.prefix, SinkBuilder::prefix)
+            .given(self.topic, SinkBuilder::topic)
+            .given(self.data_template, SinkBuilder::data_template)
+            .given(self.batch, SinkBuilder::batch)
+            .given(self.batch_linger, SinkBuilder::batch_linger)
             .monitor(self.monitor)
-            .given(self.subscribers, Builder::subscribers)
-            .given(self.timeout, |sink, time| sink.timeout(time))
+            .given(self.subscribers, SinkBuilder::subscribers)
+            .given(self.timeout, SinkBuilder::timeout)
             .when_full(self.when_full)
-            .given(self.resend_topic, Builder::resend_topic)
+            .given(self.resend_topic, SinkBuilder::resend_topic)
     }
 }

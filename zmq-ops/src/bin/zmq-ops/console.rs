@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::fmt::{self, Write as _};
 use std::io::{self, IsTerminal, Write};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::LazyLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tracing::callsite::Identifier;
 use tracing::field::Field;
 use tracing::{Event, Level, Metadata, Subscriber, span};
@@ -31,10 +32,6 @@ struct Console {
 struct Kind {
     shown: Vec<String>,
     hidden: u64,
-}
-
-fn console() -> MutexGuard<'static, Console> {
-    CONSOLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Console {
@@ -73,14 +70,14 @@ pub(crate) fn open(level: Level) {
     thread::spawn(|| {
         loop {
             thread::sleep(PERIOD);
-            console().sum_up();
+            CONSOLE.lock().sum_up();
         }
     });
 }
 
 /// Sums up what was held back and shows the last lines. Nothing is shown after them.
 pub(crate) fn close(last_lines: impl IntoIterator<Item = String>) {
-    let mut console = console();
+    let mut console = CONSOLE.lock();
     console.sum_up();
     last_lines.into_iter().for_each(|line| console.print(&line));
     console.erase();
@@ -99,7 +96,7 @@ pub(crate) fn show_progress(counters: Vec<Progress>) {
             let Totals { events, rejected, .. } = counters.iter().map(Progress::totals).sum();
             let rate = events.saturating_sub(before) as f64 / then.elapsed().as_secs_f64();
             (before, then) = (events, Instant::now());
-            let mut console = console();
+            let mut console = CONSOLE.lock();
             if !console.closed {
                 _ = write!(
                     io::stderr(),
@@ -113,7 +110,7 @@ pub(crate) fn show_progress(counters: Vec<Progress>) {
 
 /// Takes the live line away, and keeps the terminal to the caller until the result is dropped.
 pub(crate) fn make_way() -> impl Sized {
-    let mut console = console();
+    let mut console = CONSOLE.lock();
     console.erase();
     console
 }
@@ -127,7 +124,7 @@ impl Subscriber for Log {
 
     fn event(&self, event: &Event<'_>) {
         let is_warning = *event.metadata().level() <= Level::WARN;
-        let mut console = console();
+        let mut console = CONSOLE.lock();
         if console.closed {
             return;
         }

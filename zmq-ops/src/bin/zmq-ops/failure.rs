@@ -12,7 +12,7 @@ pub(crate) enum Status {
     Done = 0,
     Failed = 1,
     Usage = 2,
-    /// Finished, but records were rejected, did not parse or were dropped.
+    /// Finished, but records were rejected, did not parse, were dropped or may not have arrived.
     Incomplete = 3,
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use zmq_ops::zmtp_mio::Options;
-use zmq_ops::{Builder, Error, Progress, Sink, SinkSettings, Source, SourceSettings, Stop, Totals};
+use zmq_ops::{Progress, Sink, SinkBuilder, Source, SourceBuilder, Stop, Totals};
 
 use crate::failure::{Failure, Status, is_closed_pipe};
 use crate::security::SecurityArgs;
@@ -18,6 +18,9 @@ const SAME_REQUEST: Duration = Duration::from_secs(1);
 /// How long the last lines may take once the output is given up. They may go to the same pipe.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
+/// How long a sender's end may take before it says why.
+const SLOW_END: Duration = Duration::from_secs(3);
+
 pub(crate) struct Job<'a> {
     options: Options,
     stop: Stop,
@@ -29,35 +32,14 @@ impl<'a> Job<'a> {
         security: &SecurityArgs,
         summary: &'a mut Option<Summary>,
     ) -> Result<Self, Failure> {
-        Ok(Self { options: security.options()?, stop: Stop::new(), summary })
+        Ok(Self { options: security.options()?, stop: stop_on_signal()?, summary })
     }
 
-    /// The first SIGINT or SIGTERM stops the job. A later one ends the process at once.
-    fn stop_on_signal(&self) -> Result<(), Failure> {
-        let (stop, mut first) = (self.stop.clone(), None);
-        let handler = move || match first.get_or_insert_with(Instant::now).elapsed() {
-            since if since < SAME_REQUEST => stop.stop(),
-            _ => process::exit(Status::Failed as i32),
+    pub(crate) fn receive(self, sources: Vec<SourceBuilder>) -> Result<(), Failure> {
+        let open = |each: SourceBuilder| {
+            each.socket_options(self.options.clone()).stop_on(&self.stop).open()
         };
-        ctrlc::set_handler(handler).map_err(Failure::failed)
-    }
-
-    fn open<S, T>(
-        &self,
-        builders: impl IntoIterator<Item = Builder<S>>,
-        open: fn(Builder<S>) -> Result<T, Error>,
-    ) -> Result<Vec<T>, Failure> {
-        self.stop_on_signal()?;
-        let share =
-            |each: Builder<S>| each.socket_options(self.options.clone()).stop_on(&self.stop);
-        Ok(builders.into_iter().map(share).map(open).collect::<Result<_, _>>()?)
-    }
-
-    pub(crate) fn receive(
-        self,
-        sources: impl IntoIterator<Item = Builder<SourceSettings>>,
-    ) -> Result<(), Failure> {
-        let mut sources = self.open(sources, |source| source.open())?;
+        let mut sources = sources.into_iter().map(open).collect::<Result<Vec<_>, _>>()?;
         let counters: Vec<_> = sources.iter().map(Source::progress).collect();
         console::show_progress(counters.clone());
         let write = |out| (zmq_ops::write_from_all(&mut sources, out), sources);
@@ -83,12 +65,19 @@ impl<'a> Job<'a> {
 
     pub(crate) fn send(
         self,
-        sinks: impl IntoIterator<Item = Builder<SinkSettings>>,
+        sinks: Vec<SinkBuilder>,
         input: impl Read + Send + 'static,
     ) -> Result<(), Failure> {
-        let mut sinks = self.open(sinks, |sink| sink.open())?;
+        let open = |each: SinkBuilder| {
+            each.socket_options(self.options.clone()).stop_on(&self.stop).open()
+        };
+        let mut sinks = sinks.into_iter().map(open).collect::<Result<Vec<_>, _>>()?;
         console::show_progress(sinks.iter().map(Sink::progress).collect());
         let result = zmq_ops::send_to_all(&mut sinks, input);
+        thread::spawn(|| {
+            thread::sleep(SLOW_END);
+            tracing::info!("waiting for the peers to take the rest; Ctrl-C gives up");
+        });
         let totals: Totals = sinks.into_iter().map(Sink::close).sum::<Result<_, _>>()?;
         if totals.sent == 0 && totals.unmatched > 0 {
             tracing::warn!(
@@ -100,9 +89,19 @@ impl<'a> Job<'a> {
     }
 
     pub(crate) fn proxy(self, front: &str, back: &str) -> Result<(), Failure> {
-        self.stop_on_signal()?;
         let totals = zmq_ops::proxy(front, back, self.options, &self.stop)?;
         *self.summary = Some(Summary { role: Role::Proxy, totals });
         Ok(())
     }
+}
+
+/// The first SIGINT or SIGTERM stops the job. A later one ends the process at once.
+fn stop_on_signal() -> Result<Stop, Failure> {
+    let (stop, mut first) = (Stop::new(), None);
+    let result = stop.clone();
+    let handler = move || match first.get_or_insert_with(Instant::now).elapsed() {
+        since if since < SAME_REQUEST => stop.stop(),
+        _ => process::exit(Status::Failed as i32),
+    };
+    ctrlc::set_handler(handler).map(|()| result).map_err(Failure::failed)
 }

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use tracing::Level;
 use zmq_ops::config::{Config, ConfigError};
-use zmq_ops::{Builder, Error, Sink, SinkSettings, Source};
+use zmq_ops::{Error, Sink, SinkBuilder, Source};
 
 use args::{Cli, Command, Given};
 use failure::{Failure, Status};
@@ -49,13 +49,13 @@ fn main() -> ExitCode {
 fn dispatch(command: Command, summary: &mut Option<Summary>) -> Result<(), Failure> {
     let receive = |args: args::Receive, start: fn(String) -> _, summary| {
         let (job, source) = (Job::new(&args.security, summary)?, start(args.endpoints[0].clone()));
-        job.receive([args.apply(source)])
+        job.receive(vec![args.apply(source)])
     };
     let send = |args: args::Send, start: fn(String) -> _, summary| {
         let (job, sink) = (Job::new(&args.security, summary)?, start(args.endpoints[0].clone()));
         match args.input.clone().filter(|path| path != Path::new("-")) {
-            Some(path) => job.send([args.apply(sink)], open(&path)?),
-            None => job.send([args.apply(sink)], io::stdin()),
+            Some(path) => job.send(vec![args.apply(sink)], open(&path)?),
+            None => job.send(vec![args.apply(sink)], io::stdin()),
         }
     };
     match command {
@@ -83,14 +83,17 @@ fn run(args: args::Run, summary: &mut Option<Summary>) -> Result<(), Failure> {
         _ => Failure::usage(format!("{}: {error}", args.file.display())),
     })?;
     let (job, limits) = (Job::new(&args.security, summary)?, args.limits);
-    let with_timeout =
-        |sink: Builder<SinkSettings>| sink.given(limits.timeout, |sink, time| sink.timeout(time));
+    let with_timeout = |sink: SinkBuilder| sink.given(limits.timeout, SinkBuilder::timeout);
     match config {
-        Config::Nsyslog(sources) => job.receive(sources.into_iter().map(|each| limits.apply(each))),
+        Config::Nsyslog(sources) => {
+            job.receive(sources.into_iter().map(|each| limits.apply(each)).collect())
+        }
         Config::Rekuiper(_) if limits.count.is_some() => {
             Err(Failure::usage("--count is for receiving, and a rekuiper rule sends"))
         }
-        Config::Rekuiper(sinks) => job.send(sinks.into_iter().map(with_timeout), io::stdin()),
+        Config::Rekuiper(sinks) => {
+            job.send(sinks.into_iter().map(with_timeout).collect(), io::stdin())
+        }
     }
 }
 

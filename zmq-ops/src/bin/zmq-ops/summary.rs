@@ -25,11 +25,13 @@ impl Summary {
         for (count, what) in [
             (self.totals.rejected, "rejected"),
             (self.totals.dropped, "message(s) dropped"),
-            (self.totals.unconfirmed_bytes, "byte(s) possibly lost"),
             (self.totals.unmatched, "message(s) matched no subscription"),
             (self.totals.unread, "message(s) left unread"),
         ] {
             line.extend((count > 0).then(|| format!(", {count} {what}")));
+        }
+        if self.totals.unconfirmed_bytes > 0 {
+            line += "; a peer was not seen to take the last ones, which may be lost";
         }
         line
     }

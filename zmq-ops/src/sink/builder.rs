@@ -1,6 +1,6 @@
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
+use derive_setters::Setters;
 use zmtp_mio::WhenFull;
 
 use super::batch::Batches;
@@ -10,8 +10,8 @@ use super::pipeline::Pipeline;
 use super::resend::Backlog;
 use super::shared::Shared;
 use super::{Encoding, Select, Sink};
-use crate::link::{SETTLE, Sockets, either};
-use crate::{Builder, Error, Progress, Template};
+use crate::link::{Link, SETTLE, Side, Sockets, either, link_options};
+use crate::{Error, Progress, Template};
 
 const BATCH_LINGER: Duration = Duration::from_millis(100);
 
@@ -26,149 +26,99 @@ pub enum SinkMode {
     Push,
 }
 
-/// The part of a [`Builder`] that is particular to a [`Sink`].
-#[derive(Debug, Default)]
-pub struct SinkSettings {
-    mode: SinkMode,
-    encoding: Encoding,
-    prefix: Option<Template>,
-    pub(crate) topic: Option<Template>,
-    pub(crate) data_template: Option<Template>,
-    pub(crate) resend_topic: Option<Template>,
-    pub(crate) select: Option<Select>,
-    pub(crate) omit_empty: bool,
-    batch: Option<NonZeroUsize>,
-    batch_linger: Option<Duration>,
-    unmonitored: bool,
-    subscribers: Option<NonZeroUsize>,
-    timeout: Option<Duration>,
-    when_full: WhenFull,
-}
-
-impl Builder<SinkSettings> {
+/// The options of a [`Sink`], which [`open`](Self::open) checks. Start with [`Sink::connect`] or
+/// [`Sink::bind`]; the default connects, and has no endpoint yet.
+#[derive(Debug, Default, Setters)]
+#[setters(strip_option)]
+#[must_use]
+pub struct SinkBuilder {
     /// PUB, the default, or PUSH.
-    pub fn mode(mut self, mode: SinkMode) -> Self {
-        self.settings.mode = mode;
-        self
-    }
-
+    mode: SinkMode,
     /// How an event becomes a payload.
-    pub fn encoding(mut self, encoding: Encoding) -> Self {
-        self.settings.encoding = encoding;
-        self
-    }
-
+    encoding: Encoding,
     /// Sends one frame, as Tenzir does: the prefix, then the payload, with nothing between.
-    pub fn prefix(mut self, prefix: Template) -> Self {
-        self.settings.prefix = Some(prefix);
-        self
-    }
-
+    prefix: Option<Template>,
     /// Sends two frames, as rekuiper does: topic and payload. An empty topic is left out.
-    pub fn topic(mut self, topic: Template) -> Self {
-        self.settings.topic = Some(topic);
-        self
-    }
-
+    pub(crate) topic: Option<Template>,
     /// Makes the payload from the event, or from the array of a batch.
-    pub fn data_template(mut self, template: Template) -> Self {
-        self.settings.data_template = Some(template);
-        self
-    }
-
-    /// Sends arrays of up to `size` events of one topic. They leave sooner when the linger time is
-    /// up, or when the open batches hold 4 MiB in all.
-    pub fn batch(mut self, size: NonZeroUsize) -> Self {
-        self.settings.batch = Some(size);
-        self
-    }
-
+    pub(crate) data_template: Option<Template>,
+    /// Sends arrays of up to this many events of one topic. They leave sooner when the linger time
+    /// is up, or when the open batches hold 4 MiB in all.
+    batch: Option<usize>,
     /// The longest that an event waits in a batch; 100 ms by default.
-    pub fn batch_linger(mut self, linger: Duration) -> Self {
-        self.settings.batch_linger = Some(linger);
-        self
-    }
-
+    batch_linger: Option<Duration>,
     /// Whether to send only while someone is subscribed, at the start and after the last subscriber
     /// has left. On by default.
-    pub fn monitor(mut self, monitor: bool) -> Self {
-        self.settings.unmonitored = !monitor;
-        self
-    }
-
+    monitor: Option<bool>,
     /// How many subscribers, or peers in the push mode, to wait for at the start; 1 by default.
-    pub fn subscribers(mut self, count: NonZeroUsize) -> Self {
-        self.settings.subscribers = Some(count);
-        self
-    }
-
+    subscribers: Option<usize>,
     /// How long to wait for them before [`Error::NoSubscribers`]; no limit by default.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.settings.timeout = Some(timeout);
-        self
-    }
-
+    timeout: Option<Duration>,
     /// Whether to wait for a peer that has fallen behind, the default, or to drop and count.
-    pub fn when_full(mut self, when_full: WhenFull) -> Self {
-        self.settings.when_full = when_full;
-        self
-    }
-
+    when_full: WhenFull,
     /// While the subscribers are gone, keeps up to 8 MiB of events, and sends them under this topic
     /// when one returns.
-    pub fn resend_topic(mut self, topic: Template) -> Self {
-        self.settings.resend_topic = Some(topic);
-        self
+    pub(crate) resend_topic: Option<Template>,
+    #[setters(skip)]
+    pub(crate) select: Select,
+    #[setters(skip)]
+    link: Link,
+}
+
+impl SinkBuilder {
+    pub(crate) fn new(side: Side, endpoint: impl ToString) -> Self {
+        Self { link: Link::new(side, endpoint), ..Self::default() }
     }
+
+    link_options!();
 
     /// Binds, or starts to connect. The wait for subscribers comes with the first event.
     pub fn open(self) -> Result<Sink, Error> {
-        let Self { mut link, settings } = self;
-        settings.check().map_err(Error::Options)?;
-        link.options = link.options.when_full(settings.when_full).linger(Duration::MAX);
-        if settings.mode == SinkMode::Pub && !settings.unmonitored {
+        self.check().map_err(Error::Options)?;
+        let (mut link, is_monitored) = (self.link, self.monitor != Some(false));
+        link.options = link.options.when_full(self.when_full).linger(Duration::MAX);
+        if self.mode == SinkMode::Pub && is_monitored {
             link.options = link.options.hold_for_subscribers(SETTLE);
         }
-        let mut sockets = match settings.mode {
+        let mut sockets = match self.mode {
             SinkMode::Pub => Sockets::Topical(link.socket()?),
             SinkMode::Push => Sockets::Queued(link.socket()?),
         };
         let endpoints = either!(&mut sockets, socket => link.attach(socket))?;
-        let audience = (!settings.unmonitored).then(|| Audience {
-            size: settings.subscribers.map_or(1, NonZeroUsize::get),
-            timeout: settings.timeout.unwrap_or(Duration::MAX),
+        let audience = is_monitored.then(|| Audience {
+            size: self.subscribers.unwrap_or(1),
+            timeout: self.timeout.unwrap_or(Duration::MAX),
         });
-        let backlog = settings.resend_topic.as_ref().map(|_| Backlog::new(settings.when_full));
-        let needs_timer = backlog.is_some() || settings.batch.is_some_and(|size| size.get() > 1);
+        let backlog = self.resend_topic.as_ref().map(|_| Backlog::new(self.when_full));
+        let needs_timer = backlog.is_some() || self.batch.is_some_and(|size| size > 1);
         let pipeline = Pipeline {
             encoder: Encoder {
-                encoding: settings.encoding,
-                data_template: settings.data_template,
-                prefixed: settings.prefix.is_some(),
+                encoding: self.encoding,
+                data_template: self.data_template,
+                prefixed: self.prefix.is_some(),
                 buffer: Vec::new(),
             },
-            addresser: Addresser::new(settings.prefix.or(settings.topic), settings.resend_topic),
-            select: settings.select,
-            omit_empty: settings.omit_empty,
-            batches: settings
+            addresser: Addresser::new(self.prefix.or(self.topic), self.resend_topic),
+            select: Some(self.select).filter(|select| *select != Select::default()),
+            batches: self
                 .batch
-                .map(|size| Batches::new(size, settings.batch_linger.unwrap_or(BATCH_LINGER))),
+                .map(|size| Batches::new(size, self.batch_linger.unwrap_or(BATCH_LINGER))),
             outlet: Outlet::new(sockets, audience, backlog, &link.stop),
             progress: Progress::default(),
             scanner: Default::default(),
             selected: Vec::new(),
         };
-        let (encoding, progress) = (settings.encoding, pipeline.progress.clone());
+        let (encoding, progress) = (self.encoding, pipeline.progress.clone());
         let shared = Shared::start(pipeline, needs_timer)?;
         Ok(Sink { shared, endpoints, encoding, stop: link.stop, progress, serialized: Vec::new() })
     }
-}
 
-impl SinkSettings {
     fn check(&self) -> Result<(), &'static str> {
         let (prefix, topic, resend) =
             (self.prefix.is_some(), self.topic.is_some(), self.resend_topic.is_some());
-        Err(if prefix && (topic || resend) {
+        Err(if self.batch == Some(0) || self.subscribers == Some(0) {
+            "a batch size or a number of subscribers must be at least 1"
+        } else if prefix && (topic || resend) {
             "a prefix shares the payload's frame and a topic has its own; choose one"
         } else if self.encoding == Encoding::Blob && (prefix || topic || resend) {
             "the blob encoding replays whole messages, so it takes no prefix or topic"
@@ -178,7 +128,7 @@ impl SinkSettings {
             "a batch is a JSON array, so it needs the ndjson or json encoding"
         } else if self.batch_linger.is_some() && self.batch.is_none() {
             "a batch linger time needs a batch size"
-        } else if self.unmonitored
+        } else if self.monitor == Some(false)
             && (self.subscribers.is_some() || self.timeout.is_some() || resend)
         {
             "a number of subscribers, a timeout and a resend topic each need the monitor on"
