@@ -11,7 +11,7 @@ mod security;
 mod summary;
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -52,11 +52,13 @@ fn dispatch(command: Command, summary: &mut Option<Summary>) -> Result<(), Failu
         job.receive(vec![args.apply(source)])
     };
     let send = |args: args::Send, start: fn(String) -> _, summary| {
+        // Opening a named pipe can block, so it comes before the job takes over the signals.
+        let input: Box<dyn Read + Send> = match &args.input {
+            Some(path) if path != Path::new("-") => Box::new(open(path)?),
+            _ => Box::new(io::stdin()),
+        };
         let (job, sink) = (Job::new(&args.security, summary)?, start(args.endpoints[0].clone()));
-        match args.input.clone().filter(|path| path != Path::new("-")) {
-            Some(path) => job.send(vec![args.apply(sink)], open(&path)?),
-            None => job.send(vec![args.apply(sink)], io::stdin()),
-        }
+        job.send(vec![args.apply(sink)], input)
     };
     match command {
         Command::From(args) => receive(args, Source::connect, summary),
