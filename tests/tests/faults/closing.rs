@@ -23,7 +23,7 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, unbinding_with_a_full_inbox_loses_nothing_uncounted, wire in WIRES);
     case!(suite, a_peer_that_only_says_that_it_is_reading_cannot_hold_close);
     case!(suite, a_peer_that_never_closes_is_not_vouched_for);
-    case!(suite, our_receiver_confirms_the_tail_before_its_application_reads, wire in WIRES);
+    case!(suite, our_receiver_confirms_the_tail_before_its_application_reads, transport in TRANSPORTS);
     case!(suite, a_peer_that_comes_late_in_the_linger_is_served);
     case!(suite, unbinding_waits_for_a_sender_that_is_still_sending);
     case!(suite, a_receiver_closes_under_a_flood);
@@ -126,12 +126,16 @@ fn a_peer_that_never_closes_is_not_vouched_for() {
     );
 }
 
-fn our_receiver_confirms_the_tail_before_its_application_reads(wire: Transport) {
-    let (mut pull, endpoint) = bound::<Pull>(wire, Options::new().queue_limit(1));
-    let mut push = connected::<Push>(&endpoint, Options::new());
+fn our_receiver_confirms_the_tail_before_its_application_reads(transport: Transport) {
+    let context = Context::new().unwrap();
+    let mut pull = context.socket_with::<Pull>(Options::new().queue_limit(1)).unwrap();
+    let mut push = context.socket::<Push>().unwrap();
+    push.connect(pull.bind(transport.vacant()).unwrap()).unwrap();
     for n in 0..20 {
         push.send(numbered(n, KIB)).unwrap();
         push.flush().unwrap();
+        // Waiting drives the context, so that the receiver reads, fills up and pauses.
+        assert!(matches!(push.wait_for_peers(2, ms(1)), Err(Error::TimedOut)));
     }
     push.close().unwrap();
     (0..20).for_each(|n| assert_eq!(number(&pull.recv_timeout(PATIENCE).unwrap()[0]), n));

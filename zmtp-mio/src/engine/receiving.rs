@@ -119,7 +119,8 @@ impl State {
                 self.end_link(id, error.into())
             }
             Err(_) if link.is_broken() => self.on_end_of_stream(id),
-            Err(_) => {}
+            // No end has arrived, so any signal of one was meant for the token's last owner.
+            Err(_) => link.is_ending = false,
         }
         false
     }

@@ -149,9 +149,10 @@ impl End {
 
 impl Stream {
     pub(super) fn register(&self, notifier: &Notifier) {
-        lock(&self.incoming).reader.notifier = Some(notifier.clone());
         lock(&self.outgoing).writer.notifier = Some(notifier.clone());
-        notifier.post(Signal::Readable);
+        let mut pipe = lock(&self.incoming);
+        pipe.reader.notifier = Some(notifier.clone());
+        notifier.post(if pipe.writer.is_closed { Signal::Ended } else { Signal::Readable });
     }
 
     pub(super) fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -197,8 +198,13 @@ impl Stream {
 
     pub(super) fn shut_down_writing(&self) {
         let mut pipe = lock(&self.outgoing);
-        pipe.writer.is_closed = true;
-        pipe.reader.signal(Signal::Readable);
+        // Like a socket's, the end is announced also to a reader that has paused.
+        if !mem::replace(&mut pipe.writer.is_closed, true)
+            && !pipe.reader.is_closed
+            && let Some(reader) = &pipe.reader.notifier
+        {
+            reader.post(Signal::Ended);
+        }
     }
 
     pub(super) fn unread(&self) -> usize {
