@@ -1,22 +1,26 @@
-//! Passes a million small messages between two contexts, for their system calls to be counted.
+//! Passes messages between two contexts, for their system calls to be counted.
 //!
-//! Usage: `stream ENDPOINT`
+//! Usage: `stream ENDPOINT COUNT SIZE...`, where the sizes take turns.
 
 use std::{env, thread};
 
 use zmtp_mio::{Context, Pull, Push, Result};
 
-const MESSAGES: usize = 1_000_000;
-
 fn main() -> Result<()> {
+    let mut arguments = env::args().skip(1);
+    let endpoint = arguments.next().expect("an endpoint to bind");
+    let mut numbers = arguments.map(|text| text.parse::<usize>().expect("a number"));
+    let count = numbers.next().expect("a count");
+    let bodies: Vec<Vec<u8>> = numbers.map(|size| vec![0; size]).collect();
+
     let mut pull = Context::new()?.socket::<Pull>()?;
     let mut push = Context::new()?.socket::<Push>()?;
-    push.connect(pull.bind(env::args().nth(1).expect("an endpoint to bind"))?)?;
+    push.connect(pull.bind(endpoint)?)?;
     let sender = thread::spawn(move || {
-        (0..MESSAGES).try_for_each(|_| push.send([0; 64]))?;
+        bodies.iter().cycle().take(count).try_for_each(|body| push.send(body))?;
         push.close()
     });
-    (0..MESSAGES).try_for_each(|_| pull.recv_ref().map(drop))?;
+    (0..count).try_for_each(|_| pull.recv_ref().map(drop))?;
     println!("{}", sender.join().expect("the sender panicked")?.sent);
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::thread;
 use zmtp_mio::{
     Dealer, Options, Pub, Pull, Push, Router, Socket, Sub,
     kind::{Receives, Sends},
+    proxy,
 };
 
 use crate::support::*;
@@ -24,6 +25,7 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_pipeline_allocates_by_the_batch, transport in TRANSPORTS);
     case!(suite, a_subscription_allocates_by_the_batch, transport in TRANSPORTS);
     case!(suite, a_router_allocates_by_the_batch, transport in TRANSPORTS);
+    case!(suite, a_proxy_allocates_by_the_batch, transport in TRANSPORTS);
     case!(suite, ten_times_the_load_costs_ten_times_as_much, load in [Load::Subscriptions, Load::Frames, Load::Bytes, Load::Pings, Load::Connections]);
 }
 
@@ -114,6 +116,16 @@ fn a_router_allocates_by_the_batch(transport: Transport) {
     assert_batched(|body| dealer.send(body).unwrap(), || id = Some(router.recv().unwrap().0));
     let id = id.unwrap();
     assert_batched(|body| router.send_to(&id, body).unwrap(), || drop(dealer.recv().unwrap()));
+}
+
+fn a_proxy_allocates_by_the_batch(transport: Transport) {
+    let (mut push, mut front) = joined::<Push, Pull>(transport);
+    let (mut back, mut pull) = joined::<Push, Pull>(transport);
+    let stopper = front.interrupter();
+    let forwarder = thread::spawn(move || proxy(&mut front, &mut back, None));
+    assert_stream_is_batched(&mut push, &mut pull);
+    stopper.interrupt();
+    forwarder.join().unwrap().unwrap();
 }
 
 impl Load {

@@ -1,6 +1,10 @@
 //! With nothing to do, nothing runs and nothing grows.
 
-use std::{fs::File, thread, time::Duration};
+use std::{
+    fs::File,
+    thread,
+    time::{Duration, Instant},
+};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use zmtp_mio::{Context, Event, Options, Pub, Pull, Push, SocketType};
@@ -11,6 +15,7 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, an_idle_context_makes_no_wake_ups, transport in TRANSPORTS);
     case!(suite, waiting_for_a_full_peer_does_not_spin, wire in WIRES, linger in [ms(0), PATIENCE]);
     case!(suite, a_tail_leaves_without_another_call, wire in WIRES);
+    case!(suite, the_tail_of_a_steady_flow_leaves_without_another_call);
     case!(suite, accepting_resumes_when_descriptors_are_free);
     case!(suite, connecting_resumes_when_descriptors_are_free);
     case!(suite, subscribers_come_and_go_at_an_idle_publisher);
@@ -66,6 +71,25 @@ fn a_tail_leaves_without_another_call(wire: Transport) {
         (0..count).for_each(|n| push.send(n.to_be_bytes()).unwrap());
         (0..count).for_each(|n| assert_eq!(receiver.count(), n));
     }
+}
+
+/// Too slow for a stream and too quick for a write each, these sends leave messages to a later one.
+fn the_tail_of_a_steady_flow_leaves_without_another_call() {
+    let (mut push, endpoint) = bound::<Push>(Transport::Tcp, Options::new());
+    let mut receiver = Raw::join(&endpoint, "PULL");
+    push.wait_for_peers(1, PATIENCE).unwrap();
+    // Some of the flows end between two writes, however often this thread is preempted.
+    for count in 500..550 {
+        thread::scope(|scope| {
+            scope.spawn(|| (0..count).for_each(|n| assert_eq!(number(&receiver.read_frame()), n)));
+            for n in 0..count {
+                let due = Instant::now() + Duration::from_micros(8);
+                while Instant::now() < due {}
+                push.send(n.to_be_bytes()).unwrap();
+            }
+        });
+    }
+    receiver.leave();
 }
 
 /// Takes every descriptor that is left.
