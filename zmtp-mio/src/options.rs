@@ -91,7 +91,7 @@ impl Options {
 
     /// How many bytes may wait for each peer, in each direction; 4 MiB by default. A queue under its
     /// limit takes one more message of any size, and batching can add up to three batches: of 63 KiB,
-    /// or 252 KiB under a limit of 4 MiB or more.
+    /// or 252 KiB under a limit of 4 MiB or more. Many peers with unread messages share twice the limit.
     pub fn queue_limit(self, bytes: usize) -> Self {
         Self { queue_limit: bytes.max(1), ..self }
     }

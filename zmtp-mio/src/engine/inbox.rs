@@ -15,7 +15,8 @@ const BATCH_OVERHEAD: usize = 128;
 /// What peers that have left may hold between them, in queue limits, before all reading pauses.
 const DEPARTED_SHARE: usize = 16;
 
-/// A smaller limit does not make the share smaller, or one departure could stop all handshakes.
+/// No share of the limit is smaller than this. Otherwise one departure could stop all handshakes,
+/// and a few unread messages the answers to heartbeats.
 const SMALLEST_SHARE: usize = 64 * 1024;
 
 /// Whether `len` bytes should keep their buffer alive, instead of being copied out of it.
@@ -155,7 +156,10 @@ impl Inbox {
     }
 
     pub(super) fn has_room(&self, link: LinkId) -> bool {
-        !self.is_crowded() && self.queues.get(link).is_none_or(|queue| queue.cost < self.limit)
+        // Reading far ahead for many peers would take the memory and the CPU from the application.
+        let share = (self.limit.saturating_mul(2) / self.turns.len().max(1)).max(SMALLEST_SHARE);
+        let limit = self.limit.min(share);
+        !self.is_crowded() && self.queues.get(link).is_none_or(|queue| queue.cost < limit)
     }
 
     pub(super) fn is_crowded(&self) -> bool {

@@ -36,6 +36,8 @@ pub(super) struct Lane {
     bytes_last_tick: usize,
     slow_ticks: usize,
     is_nudged: bool,
+    /// Whether the sender has filled a stage since the last tick.
+    was_renewed: bool,
     /// When to flush what a sender has left for a later send that may never come.
     tail_due: Option<Instant>,
 }
@@ -62,7 +64,7 @@ impl State {
             capacity as u32,
             self.lane.spares.as_ref().map(Arc::downgrade).unwrap_or_default(),
         );
-        self.lane.drain = Some(drain);
+        (self.lane.drain, self.lane.was_renewed) = (Some(drain), true);
         appender
     }
 
@@ -125,12 +127,17 @@ impl State {
         if self.lane.next_tick().is_none_or(|at| at > now) {
             return;
         }
-        self.flush();
+        let lanes = self.services.streaming.count();
+        // A sender that fills stages is left to route them, with its cache warm. Its tail can
+        // wait for one more tick, unless ticks are rarer already.
+        let was_renewed = mem::take(&mut self.lane.was_renewed);
+        if !was_renewed || !self.is_lane_open() || lanes > MANY_LANES {
+            self.flush();
+        }
         self.lane.tail_due = None;
         if !self.is_lane_open() {
             return;
         }
-        let lanes = self.services.streaming.count();
         let is_streaming = self.lane.messages_since_tick * lanes >= STREAM_MESSAGES
             || self.lane.bytes_since_tick * lanes >= STREAM_BYTES;
         self.lane.bytes_last_tick = self.lane.bytes_since_tick;
