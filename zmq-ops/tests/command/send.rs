@@ -1,5 +1,8 @@
 //! `to` and `serve`: encodings, framings, batches, and waiting for subscribers.
 
+use std::io::Write;
+use std::net::TcpStream;
+
 use crate::harness::*;
 
 #[test]
@@ -271,4 +274,18 @@ fn a_signal_ends_the_wait_for_a_frozen_subscriber() {
     serve.says("queue is full");
     serve.signal("INT");
     serve.exit().ends(3).said("message(s) dropped");
+}
+
+#[test]
+fn the_last_wait_is_announced_and_a_peer_that_leaves_unread_is_reported() {
+    let mut serve = ops(&["serve", ANY_PORT, "--mode", "push"]);
+    let mut peer = TcpStream::connect(&serve.endpoint()["tcp://".len()..]).unwrap();
+    let mut greeting = b"\xff\0\0\0\0\0\0\0\0\x7f\x03\x01NULL".to_vec();
+    greeting.resize(64, 0);
+    let ready = b"\x04\x1a\x05READY\x0bSocket-Type\0\0\0\x04PULL";
+    peer.write_all(&[&greeting[..], ready].concat()).unwrap();
+    serve.feed("1");
+    serve.says("waiting for the peers to take the rest");
+    drop(peer);
+    serve.exit().ends(3).said("1 message(s) sent; a peer was not seen to take the last ones");
 }
