@@ -1,5 +1,4 @@
 use std::{
-    fmt,
     sync::Arc,
     thread::{self, JoinHandle},
 };
@@ -58,11 +57,7 @@ impl Context {
     }
 }
 
-impl fmt::Debug for Context {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Context").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Context);
 
 impl Drop for Owner {
     fn drop(&mut self) {

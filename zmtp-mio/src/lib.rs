@@ -28,6 +28,17 @@
 //! - `curve` (default): the CURVE mechanism in [`Security`], and its key files.
 //! - `async`: `AsyncSocket`, with the same calls to be awaited, `Stream` and `Sink`.
 
+/// Implements `Debug` for a type whose insides would tell a user nothing.
+macro_rules! opaque_debug {
+    ($name:ident $(<$lifetime:lifetime $(, $mode:ident)?>)?) => {
+        impl $($(<$mode: $crate::Mode>)?)? std::fmt::Debug for $name $(<$lifetime $(, $mode)?>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
 mod context;
 mod endpoint;
 mod engine;

@@ -1,6 +1,6 @@
 use std::{
     collections::VecDeque,
-    fmt, mem,
+    mem,
     sync::{Arc, Weak},
     task::{Wake, Waker},
     time::{Duration, Instant},
@@ -53,11 +53,8 @@ impl Queue {
 
     fn pop(&mut self) -> Result<Event> {
         match mem::take(&mut self.missed) {
-            0 => self.events.pop_front().ok_or(if self.closed {
-                Error::Closed
-            } else {
-                Error::WouldBlock
-            }),
+            0 if self.closed => self.events.pop_front().ok_or(Error::Closed),
+            0 => self.events.pop_front().ok_or(Error::WouldBlock),
             missed => Ok(Event::Overflowed { missed }),
         }
     }
@@ -104,11 +101,7 @@ impl Iterator for Monitor {
     }
 }
 
-impl fmt::Debug for Monitor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Monitor").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Monitor);
 
 #[cfg(feature = "async")]
 struct EventStream(Monitor);
@@ -133,8 +126,10 @@ impl futures_core::Stream for EventStream {
 }
 
 /// The socket's end of all its monitors.
+#[derive(Default)]
 pub(crate) struct Reporter {
-    early: Option<Queue>,
+    /// The events from before the first monitor.
+    early: Queue,
     channels: Vec<Weak<Channel>>,
     closed: bool,
     /// The events to log, and then the readers to wake, once the socket's lock is released.
@@ -143,18 +138,8 @@ pub(crate) struct Reporter {
 }
 
 impl Reporter {
-    pub(crate) fn new() -> Self {
-        Self {
-            early: Some(Queue::default()),
-            channels: Vec::new(),
-            closed: false,
-            woken: Vec::new(),
-            unlogged: Vec::new(),
-        }
-    }
-
     pub(crate) fn monitor(&mut self) -> Monitor {
-        let queue = Queue { closed: self.closed, ..self.early.take().unwrap_or_default() };
+        let queue = Queue { closed: self.closed, ..mem::take(&mut self.early) };
         let channel = Arc::new(Channel { queue: Mutex::new(queue), arrival: Condvar::new() });
         self.channels.retain(|channel| channel.strong_count() > 0);
         self.channels.push(Arc::downgrade(&channel));
@@ -164,8 +149,8 @@ impl Reporter {
     pub(crate) fn report(&mut self, event: Event) {
         self.unlogged.push(event.clone());
         self.update(|queue| queue.push(event.clone(), CAPACITY));
-        if let Some(early) = &mut self.early {
-            early.push(event, EARLY_CAPACITY);
+        if self.channels.is_empty() {
+            self.early.push(event, EARLY_CAPACITY);
         }
     }
 

@@ -4,8 +4,7 @@ use std::sync::atomic::{Ordering, compiler_fence, fence};
 
 #[cfg(unix)]
 pub(crate) use os::abstract_address;
-pub(crate) use os::unacknowledged;
-pub(crate) use os::{SEND_FLAGS, SHORT_READ_DRAINS};
+pub(crate) use os::{SEND_FLAGS, SHORT_READ_DRAINS, unacknowledged};
 
 /// A pair of fences: [`light`](Self::light) for the thread that passes often, and
 /// [`heavy`](Self::heavy) for the one that passes rarely. Together they order as two `SeqCst` fences.
@@ -79,8 +78,8 @@ mod os {
         Err(std::io::Error::new(std::io::ErrorKind::Unsupported, "abstract names need Linux"))
     }
 
-    pub(crate) fn unacknowledged(_: socket2::SockRef<'_>) -> Option<usize> {
-        None
+    pub(crate) fn unacknowledged(_: socket2::SockRef<'_>) -> usize {
+        0
     }
 
     pub(super) fn register_membarrier() -> bool {

@@ -1,4 +1,4 @@
-use std::{collections::HashMap, fmt, net::SocketAddr, sync::Arc};
+use std::{collections::HashMap, net::SocketAddr, sync::Arc};
 
 use zmtp_core::mechanism::{Credentials, Login, Mechanism};
 
@@ -16,16 +16,10 @@ use crate::keys::{PublicKey, SecretKey};
 /// let server = Options::new().security(Security::plain_server(Admit::logins(known)));
 /// # Ok::<(), zmtp_mio::Error>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Security {
     pub(crate) mechanism: Mechanism,
     pub(crate) admit: Option<Admit>,
-}
-
-impl Default for Security {
-    fn default() -> Self {
-        Self { mechanism: Mechanism::Null, admit: None }
-    }
 }
 
 impl Security {
@@ -49,10 +43,6 @@ impl Security {
     #[cfg(feature = "curve")]
     pub fn curve_server(secret_key: SecretKey, admit: Admit) -> Self {
         Self { mechanism: Mechanism::CurveServer(secret_key), admit: Some(admit) }
-    }
-
-    pub(crate) fn encrypts(&self) -> bool {
-        self.mechanism.name() == "CURVE"
     }
 
     pub(crate) fn check(&self) -> crate::Result<()> {
@@ -146,8 +136,4 @@ impl Admit {
     }
 }
 
-impl fmt::Debug for Admit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Admit").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Admit);

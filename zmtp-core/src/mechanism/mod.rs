@@ -21,10 +21,11 @@ use crate::{
 /// A mechanism, with our role in it. Both sides must use the same one: there is no fall-back.
 ///
 /// A server raises [`Event::Authenticate`](crate::Event::Authenticate) for each client.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub enum Mechanism {
     /// No authentication and no encryption.
+    #[default]
     Null,
     /// Logs in with a password, which is sent in the clear.
     PlainClient(Login),
@@ -65,8 +66,9 @@ impl Mechanism {
         }
     }
 
+    /// Whether messages are encrypted.
     #[inline]
-    pub(crate) fn encrypts(&self) -> bool {
+    pub fn encrypts(&self) -> bool {
         !matches!(self, Self::Null | Self::PlainClient(_) | Self::PlainServer)
     }
 

@@ -40,18 +40,10 @@ impl<'a> Envelope<'a> {
 ///
 /// The envelope is one empty frame, which is all that many servers understand. Once
 /// [`number`](Self::number) is called, a request number goes in front of it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Requests {
     last_number: Option<u32>,
     envelope: Vec<u8>,
-}
-
-impl Default for Requests {
-    fn default() -> Self {
-        let mut requests = Self { last_number: None, envelope: Vec::new() };
-        requests.start_next();
-        requests
-    }
 }
 
 impl Requests {

@@ -70,15 +70,17 @@ impl Phase {
 
 impl State {
     #[inline]
+    pub(crate) fn is_open(&self) -> bool {
+        matches!(self.phase, Phase::Open)
+    }
+
+    #[inline]
     pub(crate) fn check_open(&self) -> Result<()> {
-        match self.phase {
-            Phase::Open => Ok(()),
-            _ => Err(Error::Closed),
-        }
+        if self.is_open() { Ok(()) } else { Err(Error::Closed) }
     }
 
     pub(crate) fn start_closing(&mut self) {
-        if self.check_open().is_err() {
+        if !self.is_open() {
             return;
         }
         let dropped_before = self.stats.dropped - u64::from(self.asking.was_withdrawn());
@@ -118,7 +120,7 @@ impl State {
 
     #[inline]
     pub(super) fn advance_close(&mut self) {
-        if !matches!(self.phase, Phase::Open) {
+        if !self.is_open() {
             self.take_closing_steps();
         }
     }

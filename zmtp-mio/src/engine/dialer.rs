@@ -26,13 +26,16 @@ pub(super) struct Dialer {
     _watch: Option<Watch>,
 }
 
+/// The addresses that are left of those that a name has.
+type Untried = vec::IntoIter<SocketAddr>;
+
 enum Attempt {
     Waiting {
         until: Option<Instant>,
     },
     Connecting {
         stream: Stream,
-        untried: vec::IntoIter<SocketAddr>,
+        untried: Untried,
         until: Option<Instant>,
     },
     /// A name is being resolved, or the link is up.
@@ -123,74 +126,68 @@ impl State {
             mem::replace(&mut dialer.attempt, Attempt::Elsewhere)
         {
             stream.deregister(self.services.reactor.registry());
-            match outcome {
-                Ok(_) => self.hand_over(id, Ok(stream)),
-                Err(error) => self.try_addresses(id, untried, error),
-            }
+            self.step_or_retry(id, |state| match outcome {
+                Ok(_) => state.hand_over(id, stream),
+                Err(error) => state.try_addresses(id, untried, Some(error)),
+            });
+        }
+    }
+
+    /// Takes the next step of an attempt, unless the endpoint was disconnected meanwhile.
+    fn step_or_retry(&mut self, id: DialerId, step: impl FnOnce(&mut Self) -> io::Result<()>) {
+        if self.dialers.contains_key(id)
+            && let Err(error) = step(self)
+        {
+            self.retry(id, error.into());
         }
     }
 
     fn dial(&mut self, id: DialerId) {
         let dialer = &mut self.dialers[id];
         dialer.attempt = Attempt::Elsewhere;
-        match dialer.endpoint.0.clone() {
-            Address::Tcp(Host::Ip(ip), port) => self.on_resolved(id, Ok(vec![(ip, port).into()])),
+        let address = dialer.endpoint.0.clone();
+        let try_resolved = move |state: &mut Self, found: io::Result<Vec<SocketAddr>>| {
+            state.step_or_retry(id, |state| state.try_addresses(id, found?.into_iter(), None))
+        };
+        self.step_or_retry(id, |state| match address {
+            Address::Tcp(Host::Ip(ip), port) => {
+                state.try_addresses(id, vec![(ip, port).into()].into_iter(), None)
+            }
             Address::Tcp(Host::Name(name), port) => {
-                let resolve = move || tcp::resolve(&name, port);
-                if let Err(error) = self.offload("zmtp-resolve", resolve, move |state, found| {
-                    state.on_resolved(id, found)
-                }) {
-                    self.retry(id, error.into());
-                }
+                state.offload("zmtp-resolve", move || tcp::resolve(&name, port), try_resolved)
             }
             Address::Tcp(Host::Any, _) => unreachable!("refused by connect"),
             Address::Ipc(name) => {
-                if let Err(error) = Stream::connect_ipc(&name)
-                    .and_then(|stream| self.await_connection(id, stream, &mut Default::default()))
-                {
-                    self.retry(id, error.into());
-                }
+                state.await_connection(id, Stream::connect_ipc(&name)?, &mut Untried::default())
             }
             Address::Inproc(name) => {
-                self.hand_over(id, self.services.hub.connect(&name).map(Stream::Inproc))
+                state.hand_over(id, Stream::Inproc(state.services.hub.connect(&name)?))
             }
-        }
-    }
-
-    fn on_resolved(&mut self, id: DialerId, found: io::Result<Vec<SocketAddr>>) {
-        match found {
-            _ if !self.dialers.contains_key(id) => {}
-            Ok(addresses) => self.try_addresses(
-                id,
-                addresses.into_iter(),
-                io::ErrorKind::AddrNotAvailable.into(),
-            ),
-            Err(error) => self.retry(id, error.into()),
-        }
+        });
     }
 
     fn try_addresses(
         &mut self,
         id: DialerId,
-        mut untried: vec::IntoIter<SocketAddr>,
-        mut last_error: io::Error,
-    ) {
+        mut untried: Untried,
+        mut last_error: Option<io::Error>,
+    ) -> io::Result<()> {
         while let Some(address) = untried.next() {
             match TcpStream::connect(address)
                 .and_then(|stream| self.await_connection(id, Stream::Tcp(stream), &mut untried))
             {
-                Ok(()) => return,
-                Err(error) => last_error = error,
+                Ok(()) => return Ok(()),
+                Err(error) => last_error = Some(error),
             }
         }
-        self.retry(id, last_error.into());
+        Err(last_error.unwrap_or(io::ErrorKind::AddrNotAvailable.into()))
     }
 
     fn await_connection(
         &mut self,
         id: DialerId,
         mut stream: Stream,
-        untried: &mut vec::IntoIter<SocketAddr>,
+        untried: &mut Untried,
     ) -> io::Result<()> {
         let dialer = &mut self.dialers[id];
         stream.register(self.services.reactor.registry(), &dialer.source, Interest::WRITABLE)?;
@@ -200,14 +197,10 @@ impl State {
         Ok(())
     }
 
-    fn hand_over(&mut self, id: DialerId, stream: io::Result<Stream>) {
+    fn hand_over(&mut self, id: DialerId, stream: Stream) -> io::Result<()> {
         let dialer = &mut self.dialers[id];
         dialer.source.wake_by(None);
         let endpoint = dialer.endpoint.clone();
-        if let Err(error) =
-            stream.and_then(|stream| self.start_link(stream, endpoint, Origin::Dialer(id)))
-        {
-            self.retry(id, error.into());
-        }
+        self.start_link(stream, endpoint, Origin::Dialer(id))
     }
 }

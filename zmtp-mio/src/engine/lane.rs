@@ -150,7 +150,7 @@ impl State {
     }
 
     pub(super) fn commit(&mut self) {
-        if self.check_open().is_ok()
+        if self.is_open()
             && let Some((bytes, messages)) = self.lane.drain.as_mut().and_then(Drain::take)
         {
             self.lane.messages_since_tick += messages;

@@ -149,7 +149,7 @@ impl Engine {
                 asking: Asking::default(),
                 routing_ids: RoutingTable::default(),
                 waiters: Waiters::default(),
-                reporter: Reporter::new(),
+                reporter: Reporter::default(),
                 unlogged_loss: None,
                 stats: Stats::default(),
                 options,

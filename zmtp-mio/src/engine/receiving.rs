@@ -152,13 +152,13 @@ impl State {
             return Ok(());
         };
         let mut batch = Batch::new(arrived, id, link.peer.clone());
-        if link.stage == Stage::Closing && self.check_open().is_ok() {
+        if link.stage == Stage::Closing && self.is_open() {
             self.links[id].is_still_delivering = true;
         }
         if self.socket_type().is_publisher() {
             return self.take_subscriptions(batch);
         }
-        if self.socket_type() == SocketType::Push || self.check_open().is_err() {
+        if self.socket_type() == SocketType::Push || !self.is_open() {
             self.stats.discarded += batch.messages as u64;
             return Ok(());
         }
@@ -195,7 +195,7 @@ impl State {
         self.stats.received -= batch.messages as u64;
         match self.socket_type() {
             _ if batch.messages == 0 => {}
-            _ if self.check_open().is_err() => self.stats.discarded += batch.messages as u64,
+            _ if !self.is_open() => self.stats.discarded += batch.messages as u64,
             SocketType::XPub => self.inbox.put_back_ordered(batch),
             _ => self.inbox.put_back(batch),
         }

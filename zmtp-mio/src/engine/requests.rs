@@ -76,7 +76,7 @@ impl State {
     }
 
     /// Makes sure that no reply to an earlier request can be taken for the next one's.
-    pub(crate) fn abandon_request(&mut self) {
+    fn abandon_request(&mut self) {
         self.withdraw_request();
         // A reply that came after all clears its connection.
         while let Some(late) = self.next_batch() {
@@ -95,6 +95,7 @@ impl State {
 
     /// Replaces `envelope` with that of a new request, which must be sent next.
     pub(crate) fn start_request(&mut self, envelope: &mut Vec<u8>) {
+        self.abandon_request();
         self.asking.progress = Progress::Queued;
         self.asking.envelopes.start_next().encoded().clone_into(envelope);
     }

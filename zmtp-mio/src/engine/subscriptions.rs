@@ -171,6 +171,6 @@ impl State {
     }
 
     fn shows_subscriptions(&self) -> bool {
-        self.socket_type() == SocketType::XPub && self.check_open().is_ok()
+        self.socket_type() == SocketType::XPub && self.is_open()
     }
 }

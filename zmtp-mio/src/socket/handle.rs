@@ -69,10 +69,8 @@ impl Handle {
         socket_type: SocketType,
         options: Options,
     ) -> Result<Self> {
-        let (writer, waiter) = (
-            Writer::new(socket_type, &options),
-            Waiter::new(&runtime.services.reactor, options.spin),
-        );
+        let writer = Writer::new(socket_type, &options);
+        let waiter = Waiter::new(&runtime.services.reactor, options.spin);
         let port = Port {
             engine: Engine::new(&runtime.services, socket_type, options)?,
             side: Side::First,
@@ -171,7 +169,7 @@ impl Handle {
 
     pub(super) fn start_closing(&mut self) {
         let mut state = self.port.engine.lock();
-        if state.check_open().is_ok() {
+        if state.is_open() {
             // An interrupt meant for an earlier call must not cost the messages still queued.
             state.take_interrupt(self.port.side);
         }

@@ -47,7 +47,8 @@ use crate::{
 /// and a `_timeout` form. Connections are made, kept and remade in the background.
 ///
 /// Messages are batched without being asked: a lone one is written at once, and the tail of a stream
-/// leaves before its thread next waits, or else within about 2 ms.
+/// leaves before its thread next waits, or else within about 2 ms (3 ms while more than 32 sockets of
+/// the context are streaming).
 ///
 /// Dropping a blocking socket is a [`close`](Self::close) whose result is only logged. Dropping an
 /// async one leaves the same work to the background thread, and the [`Context`](crate::Context)
@@ -290,8 +291,4 @@ impl Interrupter {
     }
 }
 
-impl fmt::Debug for Interrupter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Interrupter").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Interrupter);

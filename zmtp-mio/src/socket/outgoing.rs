@@ -72,15 +72,8 @@ impl<'a, F: AsRef<[u8]>> Outgoing<'a, F> {
     /// Calls `write` with the encoded message as non-empty slices, its bodies not copied.
     pub(super) fn with_slices<T>(&self, write: impl FnOnce(&mut [IoSlice<'_>]) -> T) -> T {
         let with_header = |(kind, body): (_, &'a F)| {
-            let body = body.as_ref();
-            (
-                frame::with_header(
-                    kind,
-                    body.len(),
-                    SmallVec::<[u8; frame::MAX_HEADER]>::from_slice,
-                ),
-                body,
-            )
+            let (body, copy) = (body.as_ref(), SmallVec::<[u8; frame::MAX_HEADER]>::from_slice);
+            (frame::with_header(kind, body.len(), copy), body)
         };
         let frames: FrameList<_> = frame::with_kinds(self.frames).map(with_header).collect();
         let pieces = self

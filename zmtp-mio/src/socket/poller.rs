@@ -1,4 +1,4 @@
-use std::{fmt, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use super::{
     Socket,
@@ -132,14 +132,5 @@ interest! {
     writable Room [] SendHalf<Router>;
 }
 
-impl fmt::Debug for Poller {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Poller").finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for Interest<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Interest").field("goal", &self.goal).finish_non_exhaustive()
-    }
-}
+opaque_debug!(Poller);
+opaque_debug!(Interest<'_>);

@@ -1,5 +1,3 @@
-use std::fmt;
-
 use zmtp_core::{
     MessageRef, SocketType,
     wire::frame::{self, Kind},
@@ -30,11 +28,7 @@ impl<'a, T: Sends> From<&'a mut Socket<T>> for Capture<'a> {
     }
 }
 
-impl fmt::Debug for Capture<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Capture").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Capture<'_>);
 
 /// Forwards messages between two sockets until either is [interrupted](crate::Interrupter).
 ///

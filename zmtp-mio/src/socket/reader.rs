@@ -33,6 +33,7 @@ impl Reader {
             earlier_peer: None,
         }
     }
+
     #[inline(always)]
     pub(super) fn has_message(&mut self, engine: &Engine) -> bool {
         self.left_in_turn > 0 || !engine.others_have_input() && self.start_turn()

@@ -1,6 +1,6 @@
 //! REQ and REP, whose turns are kept by the borrow checker.
 
-use std::{fmt, marker::PhantomData, time::Duration};
+use std::{marker::PhantomData, time::Duration};
 
 use zmtp_core::{Message, MessageRef, SocketType, pattern::Envelope};
 
@@ -47,7 +47,6 @@ impl<M: Mode> Socket<Req, M> {
         let handle = &mut self.handle;
         let mut state = handle.port.engine.lock();
         handle.reader.put_back(&mut state);
-        state.abandon_request();
         state.start_request(&mut handle.envelope);
         drop(state);
         let waiter = (patience == Patience::FOREVER).then_some(&mut handle.waiter);
@@ -225,14 +224,5 @@ fn open(message: MessageRef<'_>) -> (Envelope<'_>, MessageRef<'_>) {
     Envelope::split(message).expect("the filter passes only messages with an envelope")
 }
 
-impl<M: Mode> fmt::Debug for PendingReply<'_, M> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PendingReply").finish_non_exhaustive()
-    }
-}
-
-impl<M: Mode> fmt::Debug for Responder<'_, M> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Responder").field("peer", self.peer).finish_non_exhaustive()
-    }
-}
+opaque_debug!(PendingReply<'_, M>);
+opaque_debug!(Responder<'_, M>);

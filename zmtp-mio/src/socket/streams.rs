@@ -12,9 +12,10 @@ use zmtp_core::{Message, pattern::RoutingId};
 use super::{
     AsyncSocket,
     handle::Handle,
-    kind::{Receives, RecvHalf, Role, Router, SendHalf, Sends},
+    kind::{Receives, RecvHalf, Router, SendHalf, Sends},
     outgoing::Outgoing,
     wait::Patience,
+    writer::Sending,
 };
 use crate::{Error, Result, engine::Goal};
 
@@ -52,7 +53,7 @@ macro_rules! sink {
 
             #[inline]
             fn start_send(self: Pin<&mut Self>, item: $item) -> Result<()> {
-                $send(self.get_mut(), item)
+                $send(self.get_mut().handle.sending(Patience::None), item)
             }
 
             fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
@@ -70,24 +71,15 @@ macro_rules! sink {
 }
 
 sink! {
-    [T: Sends] T, Message, send;
+    [T: Sends] T, Message, |sending: Sending<'_>, message| sending.send(T::TYPE, whole(&message));
     [] Router, (RoutingId, Message), send_to;
     [] SendHalf<Router>, (RoutingId, Message), send_to;
 }
 
-fn send<T: Role>(socket: &mut AsyncSocket<T>, message: Message) -> Result<()> {
-    socket
-        .handle
-        .sending(Patience::None)
-        .send(T::TYPE, Outgoing::encoded(&[], message.as_ref().encoded()))
+fn send_to(sending: Sending<'_>, (peer, message): (RoutingId, Message)) -> Result<()> {
+    sending.send_to_id(peer.as_ref(), whole(&message))
 }
 
-fn send_to<T: Role>(
-    socket: &mut AsyncSocket<T>,
-    (peer, message): (RoutingId, Message),
-) -> Result<()> {
-    socket
-        .handle
-        .sending(Patience::None)
-        .send_to_id(peer.as_ref(), Outgoing::encoded(&[], message.as_ref().encoded()))
+fn whole(message: &Message) -> Outgoing<'_, &[u8]> {
+    Outgoing::encoded(&[], message.as_ref().encoded())
 }

@@ -76,7 +76,7 @@ impl Writer {
     pub(super) fn new(socket_type: SocketType, options: &Options) -> Self {
         let batches = !options.conflate && socket_type != SocketType::Req;
         let takes_torrents =
-            options.queue_limit >= 16 * TORRENT_STAGE && !options.security.encrypts();
+            options.queue_limit >= 16 * TORRENT_STAGE && !options.security.mechanism.encrypts();
         let waits_for_peers = !options.conflate && options.when_full == WhenFull::Wait;
         Self {
             queue_limit: options.queue_limit,

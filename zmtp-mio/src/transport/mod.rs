@@ -126,9 +126,9 @@ impl Stream {
     /// The bytes written that the peer has not yet taken, or 0 if the system does not say.
     pub(crate) fn unacknowledged(&self) -> usize {
         match self {
-            Self::Tcp(stream) => platform::unacknowledged(stream.into()).unwrap_or(0),
+            Self::Tcp(stream) => platform::unacknowledged(stream.into()),
             #[cfg(unix)]
-            Self::Ipc(stream) => platform::unacknowledged(stream.into()).unwrap_or(0),
+            Self::Ipc(stream) => platform::unacknowledged(stream.into()),
             Self::Inproc(stream) => stream.unread(),
         }
     }

@@ -7,10 +7,11 @@ use std::os::fd::AsRawFd;
 
 /// The bytes that were written to `socket` and that its peer has not yet taken (`SIOCOUTQ`, in
 /// tcp(7) and unix(7)). For a Unix socket the figure includes the kernel's own overhead.
-pub(crate) fn unacknowledged(socket: socket2::SockRef<'_>) -> Option<usize> {
+pub(crate) fn unacknowledged(socket: socket2::SockRef<'_>) -> usize {
     let mut bytes: libc::c_int = 0;
     // SAFETY: the descriptor is borrowed, so it is open. This request, whose other name is SIOCOUTQ,
     // writes one `int` through the pointer and keeps nothing.
-    let status = unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
-    usize::try_from(bytes).ok().filter(|_| status == 0)
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
+    // A failure leaves it at 0.
+    usize::try_from(bytes).unwrap_or(0)
 }

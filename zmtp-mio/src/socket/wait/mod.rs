@@ -23,7 +23,6 @@ use crate::{
 const MAX_STAGING: usize = 64;
 
 thread_local! {
-
     /// The sockets in whose stage this thread may have left messages.
     static STAGING: RefCell<Vec<Weak<Engine>>> = const { RefCell::new(Vec::new()) };
 }
