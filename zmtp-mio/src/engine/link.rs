@@ -30,7 +30,7 @@ pub(super) enum Origin {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(super) enum Status {
     Handshake,
     Open,
     /// It gets no new messages. Once its queue is written, writing is shut down, and it is read to
@@ -76,7 +76,7 @@ pub(super) struct Link {
     pub(super) connection: Connection,
     pub(super) peer: Arc<Peer>,
     pub(super) origin: Origin,
-    pub(super) stage: Stage,
+    pub(super) status: Status,
 
     pub(super) intake: Intake,
     pub(super) reading: Reading,
@@ -120,7 +120,7 @@ impl Link {
             connection,
             peer: Arc::new(peer),
             origin,
-            stage: Stage::Handshake,
+            status: Status::Handshake,
             intake: Intake::default(),
             reading: Reading::Drained,
             is_ending: false,
@@ -142,7 +142,7 @@ impl Link {
 
     #[inline]
     pub(super) fn is_open(&self) -> bool {
-        self.stage == Stage::Open
+        self.status == Status::Open
     }
 
     #[inline]
@@ -196,7 +196,7 @@ impl Link {
                 Err(error) => self.on_write_error(error, registry),
             }
         }
-        if self.stage == Stage::Closing
+        if self.status == Status::Closing
             && self.outbox.is_empty()
             && matches!(self.writing, Writing::Ready)
         {
@@ -260,7 +260,7 @@ impl Link {
         if progressed {
             watch.last_progress = now;
         }
-        if !self.is_blocked() && self.stage != Stage::Closing {
+        if !self.is_blocked() && self.status != Status::Closing {
             self.watch = None;
         }
         progressed

@@ -11,8 +11,8 @@ mod gate;
 mod inbox;
 mod intake;
 mod lane;
+mod lifecycle;
 mod link;
-mod links;
 mod listener;
 mod outbox;
 mod receiving;
@@ -20,6 +20,7 @@ mod requests;
 mod routing;
 mod services;
 mod subscriptions;
+mod through;
 mod waiters;
 
 use std::{
@@ -54,8 +55,8 @@ pub(crate) use self::{
     backlog::{Segment, Target},
     inbox::Batch,
     receiving::Taken,
-    routing::Through,
     services::Services,
+    through::Through,
     waiters::{Goal, Side, Wakeup},
 };
 use crate::{

@@ -11,7 +11,7 @@ use zmtp_core::{PeerInfo, SocketType, pattern::Envelope};
 use super::{
     Batch, LinkId, State,
     intake::Arrived,
-    link::{Reading, Stage, check_interval},
+    link::{Reading, Status, check_interval},
 };
 use crate::{ProtocolError, Reason};
 
@@ -46,7 +46,7 @@ impl State {
         // The last of a stream is taken out of the kernel, so that its sender's close need not wait
         // for our application, nor a broken link's queue.
         let is_last = link.is_ending
-            && link.stage != Stage::Handshake
+            && link.status != Status::Handshake
             && (link.is_broken() || !self.inbox.is_crowded());
         if is_full && is_last && link.reads_past_limit < MAX_BUFFERED_READS {
             link.reads_past_limit += 1;
@@ -137,8 +137,8 @@ impl State {
     fn on_end_of_stream(&mut self, id: LinkId) {
         let link = &mut self.links[id];
         link.connection.handle_end();
-        let reason = match (link.stage, link.connection.poll_event(), link.take_write_error()) {
-            (Stage::Closing, _, None) => Reason::ClosedByUs,
+        let reason = match (link.status, link.connection.poll_event(), link.take_write_error()) {
+            (Status::Closing, _, None) => Reason::ClosedByUs,
             (_, Some(zmtp_core::Event::Failed(error)), _) => error.into(),
             (_, _, Some(error)) if error.kind() != io::ErrorKind::BrokenPipe => error.into(),
             _ => Reason::ClosedByPeer,
@@ -152,7 +152,7 @@ impl State {
             return Ok(());
         };
         let mut batch = Batch::new(arrived, id, link.peer.clone());
-        if link.stage == Stage::Closing && self.is_open() {
+        if link.status == Status::Closing && self.is_open() {
             self.links[id].is_still_delivering = true;
         }
         if self.socket_type().is_publisher() {

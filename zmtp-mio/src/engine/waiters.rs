@@ -45,12 +45,12 @@ pub(crate) struct Wakeup<'a> {
 #[derive(Default)]
 pub(super) struct Waiters {
     /// At most one for each side and kind of goal.
-    waiting: SmallVec<[Waiter; 2]>,
+    waiting: SmallVec<[Wait; 2]>,
     woken: SmallVec<[Waker; 2]>,
     interrupted: [bool; 2],
 }
 
-struct Waiter {
+struct Wait {
     side: Side,
     goal: Goal,
     waker: Waker,
@@ -66,7 +66,7 @@ impl Waiters {
         self.wake_where(|waiter| waiter.deadline.is_some_and(|at| at <= now));
     }
 
-    fn wake_where(&mut self, is_due: impl Fn(&Waiter) -> bool) {
+    fn wake_where(&mut self, is_due: impl Fn(&Wait) -> bool) {
         while let Some(at) = self.waiting.iter().position(&is_due) {
             self.woken.push(self.waiting.swap_remove(at).waker);
         }
@@ -98,12 +98,12 @@ impl State {
         if self.take_interrupt(side) {
             return Err(Error::Interrupted);
         }
-        let is_same = |old: &Waiter| {
+        let is_same = |old: &Wait| {
             old.side == side && mem::discriminant(&old.goal) == mem::discriminant(&goal)
         };
         // The last reference to a task must not be dropped under the lock, so it is woken instead.
         self.waiters.wake_where(|old| is_same(old) && !old.waker.will_wake(wakeup.waker));
-        let waiter = Waiter { side, goal, waker: wakeup.waker.clone(), deadline: wakeup.deadline };
+        let waiter = Wait { side, goal, waker: wakeup.waker.clone(), deadline: wakeup.deadline };
         self.waiters.waiting.retain(|old| !is_same(old));
         self.waiters.waiting.push(waiter);
         Ok(())
@@ -120,7 +120,7 @@ impl State {
 
     pub(super) fn take_woken(&mut self) -> SmallVec<[Waker; 2]> {
         let is_over =
-            |state: &Self, waiter: &Waiter| !matches!(state.has_reached(waiter.goal), Ok(false));
+            |state: &Self, waiter: &Wait| !matches!(state.has_reached(waiter.goal), Ok(false));
         while let Some(at) = self.waiters.waiting.iter().position(|waiter| is_over(self, waiter)) {
             let waiter = self.waiters.waiting.swap_remove(at);
             self.waiters.woken.push(waiter.waker);

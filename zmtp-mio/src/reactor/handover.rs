@@ -33,7 +33,7 @@ pub(crate) const TICK: Duration = Duration::from_millis(1);
 const TICKS_BEFORE_SLEEP: u32 = 3;
 
 /// The source of events that is handed from thread to thread.
-pub(crate) trait Poller {
+pub(crate) trait EventLoop {
     /// Collects events, waiting for the first until the timeout or the bell.
     fn poll(&mut self, timeout: Option<Duration>);
 
@@ -41,7 +41,7 @@ pub(crate) trait Poller {
     fn dispatch(&mut self, enough: &dyn Fn() -> bool);
 }
 
-/// Ends the current or the next [`Poller::poll`].
+/// Ends the current or the next [`EventLoop::poll`].
 pub(crate) type Bell = Arc<dyn Fn() + Send + Sync>;
 
 pub(crate) struct Handover<P> {
@@ -72,7 +72,7 @@ enum Background {
     Asleep,
 }
 
-impl<P: Poller> Handover<P> {
+impl<P: EventLoop> Handover<P> {
     pub(crate) fn new(poller: P, bell: Bell) -> Self {
         let state = State {
             poller: Some(poller),

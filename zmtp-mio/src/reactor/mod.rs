@@ -19,7 +19,7 @@ pub(crate) use self::{
 };
 use self::{
     agenda::{Agenda, Ring},
-    handover::{Bell, Handover, Poller},
+    handover::{Bell, EventLoop, Handover},
 };
 use crate::sync::{Mutex, lock};
 
@@ -167,7 +167,7 @@ pub(crate) struct Driver {
     board: Arc<Board>,
 }
 
-impl Poller for Driver {
+impl EventLoop for Driver {
     fn poll(&mut self, timeout: Option<Duration>) {
         if !self.due.is_empty() {
             return;

@@ -3,6 +3,7 @@
 
 mod calls;
 mod handle;
+mod interrupter;
 pub mod kind;
 mod outgoing;
 mod pace;
@@ -15,12 +16,7 @@ mod streams;
 mod wait;
 mod writer;
 
-use std::{
-    fmt,
-    marker::PhantomData,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{fmt, marker::PhantomData, sync::Arc, time::Duration};
 
 use zmtp_core::pattern::Subscription;
 
@@ -30,6 +26,7 @@ use self::{
     wait::Patience,
 };
 pub use self::{
+    interrupter::Interrupter,
     poller::{Interest, Poller},
     proxy::{Capture, proxy},
     request_reply::{PendingReply, Responder},
@@ -37,7 +34,7 @@ pub use self::{
 use crate::{
     Endpoint, Monitor, Options, Peer, Result, Stats, ToEndpoint,
     context::Runtime,
-    engine::{Engine, Goal, Side},
+    engine::{Engine, Goal},
     reactor::Reactor,
 };
 
@@ -146,8 +143,7 @@ impl<T: Role, M: Mode> Socket<T, M> {
 
     /// A handle with which another thread can end a wait of this socket's.
     pub fn interrupter(&self) -> Interrupter {
-        let port = &self.handle.port;
-        Interrupter { engine: Arc::downgrade(&port.engine), side: port.side }
+        Interrupter::new(&self.handle.port)
     }
 
     fn engine(&self) -> &Engine {
@@ -273,22 +269,3 @@ impl<T: Role, M: Mode> fmt::Debug for Socket<T, M> {
 fn out_of_line<T>(rare: impl FnOnce() -> T) -> T {
     rare()
 }
-
-/// Ends a socket's wait from another thread.
-#[derive(Clone)]
-pub struct Interrupter {
-    engine: Weak<Engine>,
-    side: Side,
-}
-
-impl Interrupter {
-    /// Makes the call that is waiting, or else the next that has to wait, return
-    /// [`Error::Interrupted`](crate::Error::Interrupted). That call has sent or taken nothing.
-    pub fn interrupt(&self) {
-        if let Some(engine) = self.engine.upgrade() {
-            engine.lock().interrupt(self.side);
-        }
-    }
-}
-
-opaque_debug!(Interrupter);

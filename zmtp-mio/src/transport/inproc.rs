@@ -24,12 +24,12 @@ pub(crate) struct Hub(Mutex<Names>);
 
 #[derive(Default)]
 struct Names {
-    bound: HashMap<Box<str>, Backlog>,
+    bound: HashMap<Box<str>, Binding>,
     watchers: Slab<(Box<str>, Notifier)>,
 }
 
 #[derive(Default)]
-struct Backlog {
+struct Binding {
     streams: VecDeque<Stream>,
     listener: Option<Notifier>,
 }
@@ -40,7 +40,7 @@ impl Hub {
         if names.bound.contains_key(name) {
             return Err(io::ErrorKind::AddrInUse.into());
         }
-        names.bound.insert(name.into(), Backlog::default());
+        names.bound.insert(name.into(), Binding::default());
         for (_, (_, notifier)) in
             names.watchers.iter().filter(|(_, (watched, _))| **watched == *name)
         {
@@ -61,12 +61,12 @@ impl Hub {
         let mut names = lock(&self.0);
         let unbound =
             || io::Error::new(io::ErrorKind::ConnectionRefused, "no socket has bound that name");
-        let backlog = names.bound.get_mut(name).ok_or_else(unbound)?;
+        let binding = names.bound.get_mut(name).ok_or_else(unbound)?;
         let (there, back) = (Arc::default(), Arc::default());
-        backlog
+        binding
             .streams
             .push_back(Stream { incoming: Arc::clone(&there), outgoing: Arc::clone(&back) });
-        if let Some(listener) = &backlog.listener {
+        if let Some(listener) = &binding.listener {
             listener.post(Signal::Readable);
         }
         Ok(Stream { incoming: back, outgoing: there })
@@ -91,8 +91,8 @@ pub(crate) struct Listener {
 
 impl Listener {
     pub(super) fn register(&self, notifier: &Notifier) {
-        if let Some(backlog) = lock(&self.hub.0).bound.get_mut(&self.name) {
-            backlog.listener = Some(notifier.clone());
+        if let Some(binding) = lock(&self.hub.0).bound.get_mut(&self.name) {
+            binding.listener = Some(notifier.clone());
         }
         notifier.post(Signal::Readable);
     }
@@ -101,7 +101,7 @@ impl Listener {
         let stream = lock(&self.hub.0)
             .bound
             .get_mut(&self.name)
-            .and_then(|backlog| backlog.streams.pop_front());
+            .and_then(|binding| binding.streams.pop_front());
         stream.ok_or_else(|| io::ErrorKind::WouldBlock.into())
     }
 }

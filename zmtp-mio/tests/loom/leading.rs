@@ -6,7 +6,7 @@ use loom::{sync::Notify, thread};
 
 use crate::{
     check,
-    handover::{Handover, Parker, Poller},
+    handover::{EventLoop, Handover, Parker},
     sync::{Condvar, Mutex, lock, wait},
 };
 
@@ -41,7 +41,7 @@ struct FakePoller {
     due: VecDeque<Event>,
 }
 
-impl Poller for FakePoller {
+impl EventLoop for FakePoller {
     fn poll(&mut self, timeout: Option<Duration>) {
         let mut ready = lock(&self.kernel.ready);
         while timeout.is_none() && self.due.is_empty() && ready.0.is_empty() && !ready.1 {

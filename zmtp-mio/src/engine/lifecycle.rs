@@ -12,7 +12,7 @@ use zmtp_core::{Connection, PeerInfo, SocketType, mechanism::Credentials};
 use super::{
     LinkId, Phase, State, Target, add_source,
     intake::Arrived,
-    link::{Link, Origin, Reading, Stage, check_interval},
+    link::{Link, Origin, Reading, Status, check_interval},
 };
 use crate::{
     Client, DuplicateId, Endpoint, Event, Peer, Reason, reactor::Signal, transport::Stream,
@@ -90,7 +90,7 @@ impl State {
         let Some(link) = self.links.get_mut(id) else {
             return;
         };
-        if link.stage != Stage::Closing {
+        if link.status != Status::Closing {
             link.connection.handle_timeout(now);
         } else if link.reading == Reading::Paused && link.outbox.is_empty() {
             // It is our application that holds up the peer's last messages.
@@ -104,7 +104,7 @@ impl State {
             true => (linger.min(RECEIVER_GRACE), Reason::ClosedByUs),
             false => (linger, Reason::LingerExpired),
         };
-        if link.stage == Stage::Closing && link.has_stalled(patience) {
+        if link.status == Status::Closing && link.has_stalled(patience) {
             self.read_dry_and_end(id, reason);
         }
         self.report_reading(id, now);
@@ -139,9 +139,9 @@ impl State {
         let Some(link) = self.links.get_mut(id) else {
             return;
         };
-        let protocol = link.connection.poll_timeout().filter(|_| link.stage != Stage::Closing);
+        let protocol = link.connection.poll_timeout().filter(|_| link.status != Status::Closing);
         let mut patience = self.options.stall_timeout;
-        if link.stage == Stage::Closing || !matches!(self.phase, Phase::Open) {
+        if link.status == Status::Closing || !matches!(self.phase, Phase::Open) {
             patience = patience.min(self.options.linger);
         }
         let check = link.last_check().map(|at| at + check_interval(patience));
@@ -221,7 +221,7 @@ impl State {
         let link = &mut self.links[id];
         let peer = Arc::make_mut(&mut link.peer);
         (peer.routing_id, peer.handshake) = (routing_id, Some(info));
-        link.stage = Stage::Open;
+        link.status = Status::Open;
         self.subscribing.replay(&mut link.connection);
         if let Some(welcome) = &self.options.welcome {
             link.connection.send_welcome(welcome.as_ref());
@@ -255,19 +255,19 @@ impl State {
         self.backlog.ignores_limits = ignored_limits;
 
         let meant = self.links.iter().filter(|(_, link)| is_meant(link));
-        for (id, stage) in meant.map(|(id, link)| (id, link.stage)).collect::<Vec<_>>() {
-            match stage {
-                Stage::Handshake => self.end_link(id, Reason::ClosedByUs),
-                Stage::Open => {
+        for (id, status) in meant.map(|(id, link)| (id, link.status)).collect::<Vec<_>>() {
+            match status {
+                Status::Handshake => self.end_link(id, Reason::ClosedByUs),
+                Status::Open => {
                     self.withdraw(id);
                     let link = &mut self.links[id];
-                    link.stage = Stage::Closing;
+                    link.status = Status::Closing;
                     link.start_watch(Instant::now());
                     link.resume_reading();
                     self.write(id);
                     self.set_link_timer(id);
                 }
-                Stage::Closing => {}
+                Status::Closing => {}
             }
         }
     }
@@ -288,9 +288,9 @@ impl State {
 
     /// Ends a link now. Its unwritten messages go to another peer if they can, and are counted if not.
     pub(super) fn end_link(&mut self, id: LinkId, reason: Reason) {
-        match self.links.get(id).map(|link| link.stage) {
-            Some(Stage::Open) => self.withdraw(id),
-            Some(Stage::Handshake) => self.unfinished.retain(|&(unfinished, _)| unfinished != id),
+        match self.links.get(id).map(|link| link.status) {
+            Some(Status::Open) => self.withdraw(id),
+            Some(Status::Handshake) => self.unfinished.retain(|&(unfinished, _)| unfinished != id),
             _ => {}
         }
         let Some(mut link) = self.links.remove(id) else {
@@ -298,7 +298,7 @@ impl State {
         };
         link.stream.deregister(self.services.reactor.registry());
         self.phase.note_unconfirmed(|| link.unconfirmed_bytes(&reason));
-        let Link { stream, peer, outbox, stage, origin, dropped, .. } = link;
+        let Link { stream, peer, outbox, status, origin, dropped, .. } = link;
         drop(stream);
 
         // A message that was cut short is not sent again: it may be what made the peer hang up.
@@ -316,14 +316,14 @@ impl State {
         }
         self.stats.dropped += lost;
         self.inbox.depart(id);
-        self.reporter.report(match stage {
-            Stage::Handshake => Event::HandshakeFailed { peer, reason: reason.clone() },
+        self.reporter.report(match status {
+            Status::Handshake => Event::HandshakeFailed { peer, reason: reason.clone() },
             _ => Event::Disconnected { peer, reason: reason.clone(), dropped: dropped + lost },
         });
         if let Origin::Dialer(dialer) = origin {
             self.retry(dialer, reason);
         }
-        if stage != Stage::Handshake {
+        if status != Status::Handshake {
             self.shut_lane();
         }
     }
