@@ -22,12 +22,6 @@ pub(crate) enum Goal {
     Closed,
 }
 
-impl Goal {
-    pub(crate) fn is_input(self) -> bool {
-        matches!(self, Self::Message | Self::Request)
-    }
-}
-
 /// Tells a socket's two halves apart. A whole socket is the first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Side {

@@ -140,7 +140,7 @@ impl Handle {
     fn block_slowly(&mut self, goal: Goal, patience: Patience) -> Result<()> {
         let check =
             |wakeup: Option<Wakeup<'_>>| self.port.check(goal, wakeup, Some(&mut self.reader));
-        self.waiter.block(patience, goal.is_input(), check)
+        self.waiter.block(patience, goal, check)
     }
 
     #[cfg(feature = "async")]
@@ -164,7 +164,7 @@ impl Handle {
         }
         let check =
             |wakeup: Option<Wakeup<'_>>| self.port.check(goal, wakeup, Some(&mut self.reader));
-        self.waiter.poll(cx, deadline, goal.is_input(), check)
+        self.waiter.poll(cx, deadline, goal, check)
     }
 
     pub(super) fn start_closing(&mut self) {

@@ -86,7 +86,7 @@ impl Poller {
             waiter.rely_on_other_contexts(interests.iter().map(|interest| &interest.handle.waiter));
 
         let next = &mut self.next;
-        waiter.block(patience, true, |wakeup: Option<Wakeup<'_>>| {
+        waiter.block(patience, Goal::Message, |wakeup: Option<Wakeup<'_>>| {
             let start = (*next).min(interests.len());
             for at in (start..interests.len()).chain(0..start) {
                 let Interest { handle, goal } = &mut interests[at];

@@ -78,7 +78,7 @@ pub fn proxy<F: Proxies<B>, B: kind::Kind>(
             }
             Ok(has_moved)
         };
-        let outcome = waiter.block(Patience::FOREVER, true, turn);
+        let outcome = waiter.block(Patience::FOREVER, Goal::Message, turn);
         let was_interrupted =
             |handle: &Handle| handle.port.engine.lock().take_interrupt(handle.port.side);
         match outcome {

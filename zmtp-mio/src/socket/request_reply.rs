@@ -1,6 +1,6 @@
 //! REQ and REP, whose turns are kept by the borrow checker.
 
-use std::{marker::PhantomData, time::Duration};
+use std::{marker::PhantomData, mem, time::Duration};
 
 use zmtp_core::{Message, MessageRef, SocketType, pattern::Envelope};
 
@@ -45,13 +45,13 @@ impl<M: Mode> Socket<Req, M> {
         patience: Patience,
     ) -> Result<PendingReply<'_, M>> {
         let handle = &mut self.handle;
+        let mut envelope = mem::take(&mut handle.envelope);
         let mut state = handle.port.engine.lock();
         handle.reader.put_back(&mut state);
-        state.start_request(&mut handle.envelope);
+        state.start_request(&mut envelope);
         drop(state);
-        let waiter = (patience == Patience::FOREVER).then_some(&mut handle.waiter);
-        let sending = Sending { writer: &mut handle.writer, port: &handle.port, waiter };
-        sending.send(SocketType::Req, Outgoing::new(&handle.envelope, frames))?;
+        handle.sending(patience).send(SocketType::Req, Outgoing::new(&envelope, frames))?;
+        handle.envelope = envelope;
         Ok(PendingReply { handle, mode: PhantomData })
     }
 }

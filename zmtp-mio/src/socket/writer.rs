@@ -303,7 +303,7 @@ impl Sending<'_> {
             return;
         };
         let check = |wakeup: Option<Wakeup<'_>>| port.check(goal, wakeup, None);
-        let Err(error) = waiter.block(Patience::For(patience_for(size)), false, check) else {
+        let Err(error) = waiter.block(Patience::For(patience_for(size)), goal, check) else {
             return;
         };
         self.waiter = None;

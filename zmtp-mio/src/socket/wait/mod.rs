@@ -15,7 +15,7 @@ use self::spin::Spin;
 use super::pace;
 use crate::{
     Error, Result,
-    engine::{Engine, Wakeup},
+    engine::{Engine, Goal, Wakeup},
     reactor::{Parker, Reactor, Reliance},
 };
 
@@ -114,11 +114,11 @@ impl Waiter {
     }
 
     /// Blocks until `check` passes, doing the context's I/O meanwhile. `check` must arrange the
-    /// wake-up that it is given.
+    /// wake-up that it is given, and `goal` says what kind of thing it looks for.
     pub(super) fn block(
         &mut self,
         patience: Patience,
-        is_for_input: bool,
+        goal: Goal,
         mut check: impl FnMut(Option<Wakeup<'_>>) -> Result<bool>,
     ) -> Result<()> {
         if check(None)? {
@@ -133,7 +133,7 @@ impl Waiter {
         pace::waited();
         let (deadline, waker) = (patience.deadline(), Waker::from(self.parker.clone()));
         let has_expired = || deadline.is_some_and(|at| at <= Instant::now());
-        self.spin.begin(is_for_input);
+        self.spin.begin(goal);
         let mut is_last_look = false;
         loop {
             self.parker.reset();

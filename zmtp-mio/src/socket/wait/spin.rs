@@ -4,6 +4,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::engine::Goal;
+
 /// After repeated misses, one wait in this many still tries spinning.
 const MAX_BACKOFF: u32 = 256;
 
@@ -35,9 +37,10 @@ impl Spin {
         Self { window: window.min(longest), ..Self::default() }
     }
 
-    pub(super) fn begin(&mut self, is_for_input: bool) {
+    /// Only a wait for input spins.
+    pub(super) fn begin(&mut self, goal: Goal) {
         (self.until, self.looks) = (None, 0);
-        if !is_for_input || self.window.is_zero() {
+        if !matches!(goal, Goal::Message | Goal::Request) || self.window.is_zero() {
             return;
         }
         let now = Instant::now();

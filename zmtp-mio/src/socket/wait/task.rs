@@ -6,7 +6,11 @@ use std::{
 };
 
 use super::{Waiter, flush_staged, pace};
-use crate::{Error, Result, engine::Wakeup, reactor::Reliance};
+use crate::{
+    Error, Result,
+    engine::{Goal, Wakeup},
+    reactor::Reliance,
+};
 
 /// A call that keeps finding its goal reached lets other tasks run after this many.
 const CALLS_PER_YIELD: u32 = 1024;
@@ -37,10 +41,10 @@ impl Waiter {
         &mut self,
         cx: &mut Context<'_>,
         deadline: Option<Instant>,
-        is_for_input: bool,
+        goal: Goal,
         check: impl FnMut(Option<Wakeup<'_>>) -> Result<bool>,
     ) -> Poll<Result<()>> {
-        match self.look(cx, deadline, is_for_input, check) {
+        match self.look(cx, deadline, goal, check) {
             Ok(false) => Poll::Pending,
             outcome => {
                 self.spin.succeed();
@@ -54,7 +58,7 @@ impl Waiter {
         &mut self,
         cx: &mut Context<'_>,
         deadline: Option<Instant>,
-        is_for_input: bool,
+        goal: Goal,
         mut check: impl FnMut(Option<Wakeup<'_>>) -> Result<bool>,
     ) -> Result<bool> {
         if check(None)? {
@@ -63,7 +67,7 @@ impl Waiter {
         flush_staged();
         if !std::mem::replace(&mut self.task.is_waiting, true) {
             pace::waited();
-            self.spin.begin(is_for_input);
+            self.spin.begin(goal);
         }
         self.reactor.handover.try_turn(&|| false);
         if check(None)? {
