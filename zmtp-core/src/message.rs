@@ -8,7 +8,11 @@ use bytes::Bytes;
 use crate::wire::frame::{self, Kind};
 
 /// The most encoded bytes that a [`Message`] holds without an allocation.
-const INLINE: usize = 112;
+const INLINE: usize = 114;
+
+/// Where they start. The first body then lines up with the stores that copy it, so that reading it
+/// at once need not wait for them to reach the cache. The first byte of the gap is the length.
+const GAP: usize = 6;
 
 /// A borrowed message of one or more frames. `message[0]` is the first frame.
 #[derive(Clone, Copy)]
@@ -78,9 +82,13 @@ pub struct Message(Storage);
 
 #[derive(Clone)]
 enum Storage {
-    Inline { len: usize, bytes: [u8; INLINE] },
+    Inline(Inline),
     Shared(Bytes),
 }
+
+#[derive(Clone)]
+#[repr(align(8))]
+struct Inline([u8; GAP + INLINE]);
 
 impl Message {
     /// Takes over, without a copy, the encoding of exactly one message. Returns `None` if `encoded`
@@ -98,9 +106,13 @@ impl Message {
     #[inline(always)]
     pub fn copy_small(input: &[u8]) -> Option<(Self, usize)> {
         // A copy of a fixed size needs no call, and goes straight to where the message ends up.
-        let window = input.first_chunk()?;
+        let window: &[u8; INLINE] = input.first_chunk()?;
         let len = MessageRef::split(window)?.0.encoded.len();
-        Some((Self(Storage::Inline { len, bytes: *window }), len))
+        let header = u64::from(u16::from_le_bytes([window[0], window[1]]));
+        let mut bytes = [0; GAP + INLINE];
+        bytes[..8].copy_from_slice(&(len as u64 | header << (8 * GAP)).to_le_bytes());
+        bytes[8..].copy_from_slice(&window[2..]);
+        Some((Self(Storage::Inline(Inline(bytes))), len))
     }
 
     /// Borrows the message.
@@ -135,7 +147,7 @@ impl Message {
     #[inline]
     fn encoded(&self) -> &[u8] {
         match &self.0 {
-            Storage::Inline { len, bytes } => &bytes[..*len],
+            Storage::Inline(Inline(bytes)) => &bytes[GAP..][..bytes[0].into()],
             Storage::Shared(bytes) => bytes,
         }
     }
@@ -148,9 +160,9 @@ impl From<MessageRef<'_>> for Message {
         if len > INLINE {
             return Self(Storage::Shared(Bytes::copy_from_slice(message.encoded)));
         }
-        let mut bytes = [0; INLINE];
-        bytes[..len].copy_from_slice(message.encoded);
-        Self(Storage::Inline { len, bytes })
+        let mut bytes = [len as u8; GAP + INLINE];
+        bytes[GAP..][..len].copy_from_slice(message.encoded);
+        Self(Storage::Inline(Inline(bytes)))
     }
 }
 

@@ -114,8 +114,7 @@ impl<T: Kind + Receives> Receiver for Lent<T> {
 impl Receiver for Owned {
     #[inline(always)]
     fn recv(&mut self) -> impl Future<Output = Result<Digest>> {
-        let message = self.0.recv().map_err(Into::into);
-        ready(message.map(|message| Digest::of_frames(message.iter())))
+        ready(self.0.recv().map(|message| Digest::of_frames(message.iter())).map_err(Into::into))
     }
 }
 
