@@ -45,8 +45,9 @@ pub enum Reason {
     /// We did, by `close`, `unbind` or `disconnect`.
     #[error("closed on our side")]
     ClosedByUs,
-    /// We were closing it, and the peer took nothing more within the linger time.
-    #[error("the peer made no progress while we were closing")]
+    /// We were closing it, and gave up on the peer: it took nothing more within the linger time, or
+    /// the close was cut short.
+    #[error("we gave up waiting for the peer while closing")]
     LingerExpired,
     /// The system reported an error.
     #[error("{0}")]

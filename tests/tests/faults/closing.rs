@@ -1,6 +1,10 @@
 //! Closing gets the tail out, or ends in bounded time and says what did not get out.
 
-use std::thread;
+use std::{
+    io::Write,
+    thread,
+    time::{Duration, Instant},
+};
 
 use zmtp_mio::{Context, Error, Event, Options, Pub, Pull, Push, Req, SocketType};
 
@@ -22,7 +26,7 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_receiver_counts_what_it_leaves_unread, transport in TRANSPORTS);
     case!(suite, unbinding_with_a_full_inbox_loses_nothing_uncounted, wire in WIRES);
     case!(suite, a_peer_that_only_says_that_it_is_reading_cannot_hold_close);
-    case!(suite, a_peer_that_never_closes_is_not_vouched_for);
+    case!(suite, a_peer_that_never_closes_is_not_vouched_for, linger in [ms(200), PATIENCE]);
     case!(suite, our_receiver_confirms_the_tail_before_its_application_reads, transport in TRANSPORTS);
     case!(suite, a_peer_that_comes_late_in_the_linger_is_served);
     case!(suite, unbinding_waits_for_a_sender_that_is_still_sending);
@@ -105,9 +109,9 @@ fn a_peer_that_only_says_that_it_is_reading_cannot_hold_close() {
     let mut liar = Raw::join(&endpoint, "PULL");
     fill(&push.monitor(), KIB, |body, limit| push.send_timeout(body, limit));
     let closer = thread::spawn(move || push.close());
-    let deadline = std::time::Instant::now() + PATIENCE;
-    while std::io::Write::write_all(&mut liar.0, &raw::command("READING", b"")).is_ok() {
-        assert!(std::time::Instant::now() < deadline, "it is still being waited for");
+    let deadline = Instant::now() + PATIENCE;
+    while liar.0.write_all(&raw::command("READING", b"")).is_ok() {
+        assert!(Instant::now() < deadline, "it is still being waited for");
         thread::sleep(ms(1));
     }
     let outcome = closer.join().unwrap();
@@ -115,11 +119,11 @@ fn a_peer_that_only_says_that_it_is_reading_cannot_hold_close() {
 }
 
 /// Its kernel has everything, but would drop it for the reset that answers the peer's next byte.
-fn a_peer_that_never_closes_is_not_vouched_for() {
-    let (mut push, endpoint) = bound::<Push>(Transport::Tcp, Options::new().linger(ms(200)));
+fn a_peer_that_never_closes_is_not_vouched_for(linger: Duration) {
+    let (mut push, endpoint) = bound::<Push>(Transport::Tcp, Options::new().linger(linger));
     let _idle = Raw::join(&endpoint, "PULL");
     push.send("tail").unwrap();
-    let outcome = push.close();
+    let outcome = push.close_timeout(ms(1000));
     assert!(
         matches!(outcome, Err(Error::Unsent { messages: 0, unconfirmed_bytes: 1, .. })),
         "{outcome:?}"

@@ -103,6 +103,9 @@ impl State {
     /// Finishes closing now, whatever is lost by it.
     pub(crate) fn abort_closing(&mut self) {
         self.start_draining();
+        if !self.options.linger.is_zero() {
+            self.end_links(Reason::LingerExpired, super::Link::has_sent_messages);
+        }
         self.end_links(Reason::ClosedByUs, |_| true);
         self.advance_close();
     }

@@ -108,7 +108,7 @@ impl State {
     /// Flushes, and sends the sender back through the lock for its next message.
     pub(super) fn shut_lane(&mut self) {
         if self.is_lane_open() && self.engine.upgrade().is_none_or(|engine| engine.gate.shut()) {
-            (self.lane.tick, self.lane.spares) = (None, None);
+            (self.lane.tick, self.lane.spares, self.lane.slow_ticks) = (None, None, 0);
         }
         self.flush();
     }
