@@ -66,7 +66,9 @@ macro_rules! calls {
                 /// Cancel-safe: if the future is dropped before it finishes, the call has had no effect.
                 #[inline(always)]
                 pub async fn $plain(&mut $self $(, $name: $type)*) -> Result<$out> {
-                    $self.handle.wait($goal, Patience::FOREVER).await?;
+                    if !$self.handle.may_go_on($goal) {
+                        $self.handle.wait($goal, Patience::FOREVER).await?;
+                    }
                     let $patience = Patience::None;
                     $action
                 }
@@ -74,7 +76,9 @@ macro_rules! calls {
                 #[doc = concat!("Like `", stringify!($plain), "`, but returns [`Error::TimedOut`](crate::Error::TimedOut) after `timeout`. Cancel-safe.")]
                 #[inline(always)]
                 pub async fn $timed(&mut $self $(, $name: $type)*, timeout: Duration) -> Result<$out> {
-                    $self.handle.wait($goal, Patience::For(timeout)).await?;
+                    if !$self.handle.may_go_on($goal) {
+                        $self.handle.wait($goal, Patience::For(timeout)).await?;
+                    }
                     let $patience = Patience::None;
                     $action
                 }

@@ -143,8 +143,14 @@ impl Handle {
         self.waiter.block(patience, goal, check)
     }
 
+    /// Whether an async call can skip [`wait`](Self::wait), whose future costs more than a message.
     #[cfg(feature = "async")]
-    #[inline]
+    #[inline(always)]
+    pub(super) fn may_go_on(&mut self, goal: Goal) -> bool {
+        self.is_at(goal) && self.waiter.may_keep_the_executor()
+    }
+
+    #[cfg(feature = "async")]
     pub(super) async fn wait(&mut self, goal: Goal, patience: Patience) -> Result<()> {
         let deadline = patience.deadline();
         std::future::poll_fn(|cx| self.poll(cx, goal, deadline)).await

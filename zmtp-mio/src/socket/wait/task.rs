@@ -24,10 +24,15 @@ pub(super) struct Task {
 }
 
 impl Waiter {
+    #[inline(always)]
+    pub(in crate::socket) fn may_keep_the_executor(&mut self) -> bool {
+        self.task.calls += 1;
+        self.task.calls < CALLS_PER_YIELD
+    }
+
     #[inline]
     pub(in crate::socket) fn share_the_executor(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        self.task.calls += 1;
-        if self.task.calls < CALLS_PER_YIELD {
+        if self.may_keep_the_executor() {
             return Poll::Ready(());
         }
         self.task.calls = 0;
