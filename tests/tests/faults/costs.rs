@@ -25,6 +25,7 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_pipeline_allocates_by_the_batch, transport in TRANSPORTS);
     case!(suite, a_subscription_allocates_by_the_batch, transport in TRANSPORTS);
     case!(suite, a_router_allocates_by_the_batch, transport in TRANSPORTS);
+    case!(suite, a_working_publisher_batches_for_its_many_subscribers);
     case!(suite, a_proxy_allocates_by_the_batch, transport in TRANSPORTS);
     case!(suite, ten_times_the_load_costs_ten_times_as_much, load in [Load::Subscriptions, Load::Frames, Load::Bytes, Load::Pings, Load::Connections]);
 }
@@ -108,6 +109,29 @@ fn a_subscription_allocates_by_the_batch(transport: Transport) {
     publisher.send("the last").unwrap();
     while subscriber.recv().unwrap()[0] != *b"the last" {}
     assert_stream_is_batched(&mut publisher, &mut subscriber);
+}
+
+/// A write to each subscriber allocates, so allocations bound the writes.
+fn a_working_publisher_batches_for_its_many_subscribers() {
+    const MESSAGES: usize = 2000;
+    const SUBSCRIBERS: usize = 200;
+    let (mut publisher, endpoint) = bound::<Pub>(Transport::Tcp, Options::new().linger(ms(0)));
+    let subscribe = |_| {
+        let mut subscriber = Raw::join(&endpoint, "SUB");
+        subscriber.write(&raw::subscription(b""));
+        subscriber
+    };
+    let _subscribers: Vec<Raw> = (0..SUBSCRIBERS).map(subscribe).collect();
+    publisher.wait_for_subscribers(SUBSCRIBERS, PATIENCE).unwrap();
+    let before = gauges::allocations();
+    for _ in 0..MESSAGES {
+        let work = std::time::Instant::now();
+        while work.elapsed().as_micros() < 30 {}
+        publisher.send("news").unwrap();
+    }
+    let allocations = gauges::allocations() - before;
+    assert!(allocations < MESSAGES * SUBSCRIBERS / 2, "{allocations}");
+    println!("{allocations} allocations");
 }
 
 fn a_router_allocates_by_the_batch(transport: Transport) {

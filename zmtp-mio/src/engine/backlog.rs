@@ -31,7 +31,7 @@ pub(super) struct Backlog {
     pub(super) turn: usize,
     /// The links that were given messages since they were last written to.
     pub(super) unwritten: Vec<LinkId>,
-    /// The recipients of the messages being routed; kept for its allocation.
+    /// The recipients of the messages that were fanned out last.
     pub(super) recipients: Vec<LinkId>,
     /// How many peers are being passed over.
     pub(super) passed_over: usize,

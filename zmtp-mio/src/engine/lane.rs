@@ -12,8 +12,8 @@ use crate::{
     unchecked::stage::{self, Appender, Drain, Spares},
 };
 
-/// A lane stays open while a tick sees its share, among the context's open lanes, of this many
-/// messages or bytes.
+/// A lane stays open while a tick sees this many messages or bytes, shared among the context's open
+/// lanes and the peers that it writes to.
 const STREAM_MESSAGES: usize = 200;
 const STREAM_BYTES: usize = 32 * 1024;
 
@@ -92,6 +92,11 @@ impl State {
         self.lane.tick.is_some()
     }
 
+    /// How many peers the last message went to.
+    pub(crate) fn last_audience(&self) -> usize {
+        self.backlog.recipients.len().max(1)
+    }
+
     pub(crate) fn bytes_per_tick(&self) -> usize {
         self.lane.bytes_last_tick.max(self.lane.bytes_since_tick) * usize::from(self.is_lane_open())
     }
@@ -138,8 +143,10 @@ impl State {
         if !self.is_lane_open() {
             return;
         }
-        let is_streaming = self.lane.messages_since_tick * lanes >= STREAM_MESSAGES
-            || self.lane.bytes_since_tick * lanes >= STREAM_BYTES;
+        let writes = lanes * self.last_audience();
+        let is_streaming = was_renewed
+            || self.lane.messages_since_tick * writes >= STREAM_MESSAGES
+            || self.lane.bytes_since_tick * writes >= STREAM_BYTES;
         self.lane.bytes_last_tick = self.lane.bytes_since_tick;
         self.open_lane(now);
         // A sender with many lanes can spend whole ticks writing the others.

@@ -19,8 +19,9 @@ const STEADY_AFTER: u32 = 32;
 const STREAM_GAP: Duration = Duration::from_micros(4);
 const STREAM_AFTER: usize = 256;
 
-/// A large message counts as one more send for each this many bytes.
+/// A message counts as one more send for each this many bytes, and each this many recipients.
 const BYTES_PER_SEND: usize = 2048;
+const RECIPIENTS_PER_SEND: usize = 4;
 
 thread_local! {
     static LAST_RETURN: Cell<Option<Instant>> = const { Cell::new(None) };
@@ -47,14 +48,18 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    pub(super) fn classify(&mut self, size: usize) -> Tempo {
+    /// The more `recipients` a message has, the sooner batching pays.
+    pub(super) fn classify(&mut self, size: usize, recipients: usize) -> Tempo {
         let now = Instant::now();
         let since = |last: Option<Instant>| last.map_or(Duration::MAX, |last| now - last);
         let (pause, unwritten_for) =
             (since(LAST_RETURN.replace(Some(now))), since(self.last_write));
         // A slow send halves the count, so that a busy thread gets over being preempted.
-        let quick_sends = match pause < STREAM_GAP {
-            true => (QUICK_SENDS.get() + 1 + size / BYTES_PER_SEND).min(STREAM_AFTER),
+        let quick_sends = match pause < STREAM_GAP * recipients as u32 {
+            true => {
+                (QUICK_SENDS.get() + 1 + size / BYTES_PER_SEND + recipients / RECIPIENTS_PER_SEND)
+                    .min(STREAM_AFTER)
+            }
             false => QUICK_SENDS.get() / 2,
         };
         QUICK_SENDS.set(quick_sends);

@@ -229,7 +229,8 @@ impl Sending<'_> {
         state.retarget(target);
         writer.target = target;
         let (size, stage_size) = (message.size(), writer.stage_size(&state));
-        let tempo = (!state.is_lane_open()).then(|| writer.pace.classify(size));
+        let tempo =
+            (!state.is_lane_open()).then(|| writer.pace.classify(size, state.last_audience()));
         if size > stage_size / 2 {
             drop(state);
             let sent =
