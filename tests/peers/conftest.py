@@ -18,6 +18,14 @@ ROOT = Path(__file__).resolve().parents[2]
 # Seconds to wait for something that should happen at once.
 PATIENCE = 60
 
+ANY_PORT = "tcp://127.0.0.1:*"
+
+GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x01" + b"NULL".ljust(52, b"\0")
+
+
+def port_of(endpoint):
+    return int(endpoint.rpartition(":")[2])
+
 
 @functools.cache
 def cargo_build(*args):
@@ -48,7 +56,7 @@ class Lines:
         try:
             line = self._queue.get(timeout=PATIENCE)
         except queue.Empty:
-            pytest.fail(f"no further line after {self.seen[-10:]}")
+            pytest.fail(f"no further line after {self.last()}")
         if line is None:
             self._queue.put(None)
             raise StopIteration
@@ -60,7 +68,10 @@ class Lines:
         for line in self:
             if match := re.search(pattern, line):
                 return match
-        pytest.fail(f"no line matches {pattern!r} in {self.seen[-10:]}")
+        pytest.fail(f"no line matches {pattern!r} in {self.last()}")
+
+    def last(self):
+        return [line[-300:] for line in self.seen[-10:]]
 
 
 class Process:
@@ -76,6 +87,14 @@ class Process:
     def write(self, text):
         self.popen.stdin.write(text.encode())
         self.popen.stdin.flush()
+
+    def freeze(self):
+        """Returns once every thread has stopped; they run on for a while after the signal."""
+        self.popen.send_signal(signal.SIGSTOP)
+        assert os.WIFSTOPPED(os.waitpid(self.popen.pid, os.WUNTRACED)[1])
+
+    def thaw(self):
+        self.popen.send_signal(signal.SIGCONT)
 
     def wait(self):
         """Ends the input, and returns the exit status."""

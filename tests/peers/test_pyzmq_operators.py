@@ -8,8 +8,8 @@ import subprocess
 import pytest
 import zmq
 import zmq.auth
+from conftest import ANY_PORT
 
-ANY_PORT = "tcp://127.0.0.1:*"
 EVENTS = [{"device": f"d{n % 3}", "n": n} for n in range(1000)]
 
 

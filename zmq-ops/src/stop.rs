@@ -1,5 +1,5 @@
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Weak, mpsc};
 
 use parking_lot::Mutex;
 use zmtp_mio::{Socket, kind::Kind};
@@ -34,6 +34,13 @@ impl Stop {
     #[inline]
     pub fn is_stopped(&self) -> bool {
         self.0.stopped.load(Ordering::Acquire)
+    }
+
+    /// Blocks until [`stop`](Self::stop) has been called.
+    pub fn wait(&self) {
+        let (wake, woken) = mpsc::channel();
+        let _watch = self.watch(move || _ = wake.send(()));
+        _ = woken.recv();
     }
 
     /// Calls `wake` at the stop, or now if that is past, unless the result has been dropped.

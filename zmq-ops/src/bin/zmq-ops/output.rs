@@ -1,8 +1,9 @@
 //! Standard output, and the wait for whoever writes to it.
 
 use std::io::{self, IsTerminal, Write};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -43,17 +44,26 @@ pub(crate) fn unless_blocked<T: Send + 'static>(
     stop: &Stop,
     work: impl FnOnce(Output) -> T + Send + 'static,
 ) -> Option<T> {
-    let (done, result) = mpsc::channel();
-    thread::spawn(move || done.send(work(Output { on_terminal: io::stdout().is_terminal() })));
-    let (mut writes, mut since) = (0, Instant::now());
-    while since.elapsed() < PATIENCE || !stop.is_stopped() {
-        match result.recv_timeout(PATIENCE / 10) {
-            Err(RecvTimeoutError::Timeout) => {}
-            ended => return Some(ended.expect("the thread that writes has panicked")),
-        }
-        if !stop.is_stopped() || writes != WRITES.load(Relaxed) {
+    let (done, outcome) = mpsc::channel();
+    let (stop, stopped) = (stop.clone(), done.clone());
+    thread::spawn(move || {
+        let output = Output { on_terminal: io::stdout().is_terminal() };
+        done.send(Some(panic::catch_unwind(AssertUnwindSafe(|| work(output)))))
+    });
+    thread::spawn(move || {
+        stop.wait();
+        await_blockage();
+        stopped.send(None)
+    });
+    outcome.recv().ok()?.map(|ended| ended.unwrap_or_else(|panic| panic::resume_unwind(panic)))
+}
+
+fn await_blockage() {
+    let (mut writes, mut since) = (WRITES.load(Relaxed), Instant::now());
+    while since.elapsed() < PATIENCE {
+        thread::sleep(PATIENCE / 10);
+        if writes != WRITES.load(Relaxed) {
             (writes, since) = (WRITES.load(Relaxed), Instant::now());
         }
     }
-    None
 }
