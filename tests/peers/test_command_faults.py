@@ -4,12 +4,39 @@ import itertools
 import re
 import signal
 import socket
+import sys
 import time
 
 import pytest
 import zmq
+from conftest import ANY_PORT, GREETING, port_of
 
-ANY_PORT = "tcp://127.0.0.1:*"
+# Sends each line of its input once it has had one more subscription.
+LIBZMQ_PUBLISHER = """
+import sys, zmq
+socket = zmq.Context().socket(zmq.XPUB)
+socket.xpub_verbose = 1
+socket.bind("tcp://127.0.0.1:*")
+print("listening on", socket.last_endpoint.decode(), file=sys.stderr)
+for line in sys.stdin:
+    while socket.recv()[0] != 1:
+        pass
+    socket.send_string(line.rstrip())
+"""
+
+RELAY = """
+import socket, sys, threading
+def forward(source, sink):
+    while data := source.recv(65536):
+        sink.sendall(data)
+    sink.shutdown(socket.SHUT_WR)
+listener = socket.create_server(("127.0.0.1", 0))
+print("listening on tcp://%s:%d" % listener.getsockname(), file=sys.stderr)
+while True:
+    ends = listener.accept()[0], socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+    for pair in ends, ends[::-1]:
+        threading.Thread(target=forward, args=pair).start()
+"""
 
 
 def write_lines(folder, count, size):
@@ -64,12 +91,12 @@ def test_what_a_frozen_subscriber_misses_is_counted(ops, policy):
     publisher.write("hello\n")
     assert take(fast, 1) == take(frozen, 1) == ["hello"]
 
-    frozen.popen.send_signal(signal.SIGSTOP)
+    frozen.freeze()
     # In step, so that the fast one is fast however busy the machine is.
     for start in range(0, len(lines), 200):
         publisher.write("\n".join(lines[start : start + 200]) + "\n")
         assert take(fast, 200) == lines[start : start + 200]
-    frozen.popen.send_signal(signal.SIGCONT)
+    frozen.thaw()
     assert publisher.wait() == 3
 
     dropped = int(re.search(r"(\d+) [^,;]*dropped", list(publisher.stderr)[-1])[1])
@@ -84,9 +111,9 @@ def test_an_only_subscriber_is_waited_for(ops, tmp_path):
     publisher, endpoint = serve_lines(ops, "--verbose", "--subscribers", 1)
     subscriber = ops("from", endpoint, "--read", "raw", "--count", len(lines))
     first = take(subscriber, 1)
-    subscriber.popen.send_signal(signal.SIGSTOP)
+    subscriber.freeze()
     publisher.stderr.until("whose queue is full")
-    subscriber.popen.send_signal(signal.SIGCONT)
+    subscriber.thaw()
     assert first + list(subscriber.stdout) == lines
     assert (publisher.wait(), subscriber.wait()) == (0, 0)
 
@@ -110,7 +137,7 @@ def test_a_receiver_that_dies_with_the_tail_unread_fails_the_sender(ops):
     receiver = ops("from", endpoint, "--mode", "pull", "--read", "raw")
     sender.write("hello\n")
     assert next(receiver.stdout) == "hello"
-    receiver.popen.send_signal(signal.SIGSTOP)
+    receiver.freeze()
     sender.write("the tail\n")
     sender.popen.stdin.close()
     # Closing has begun once a newcomer is refused.
@@ -180,17 +207,50 @@ def test_a_frozen_pull_holds_up_no_other(ops):
     live, frozen = (ops("from", endpoint, "--mode", "pull", "--read", "raw") for _ in range(2))
     sender.write("hello\nhello\n")
     assert take(live, 1) == take(frozen, 1) == ["hello"]
-    frozen.popen.send_signal(signal.SIGSTOP)
+    frozen.freeze()
     sender.write("\n".join(lines) + "\n")
     live.stdout.until(f"^{lines[-1]}$")
-    frozen.popen.send_signal(signal.SIGCONT)
+    frozen.thaw()
     assert sender.wait() == 0
     shares = live.stdout.seen[1:]
     assert len(shares) > len(lines) / 2
     assert sorted(shares + take(frozen, len(lines) - len(shares))) == lines
 
 
-GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x01" + b"NULL".ljust(52, b"\0")
+@pytest.mark.parametrize("peer", ["zmq-ops", "libzmq"])
+def test_heartbeats_see_through_a_relay_that_stops(ops, spawn, peer):
+    if peer == "zmq-ops":
+        publisher = ops("serve", ANY_PORT, "--encoding", "raw", "--heartbeat", "500ms")
+    else:
+        publisher = spawn(sys.executable, "-c", LIBZMQ_PUBLISHER)
+    relay = spawn(sys.executable, "-c", RELAY, port_of(publisher.endpoint()))
+    subscriber = ops("from", relay.endpoint(), "--prefix", "t/", "--read", "raw", "--heartbeat", "500ms")
+    publisher.write("t/before\n")
+    assert next(subscriber.stdout) == "before"
+
+    relay.freeze()
+    subscriber.stderr.until("disconnected from .*heartbeat")
+    if peer == "zmq-ops":
+        publisher.stderr.until("disconnected from .*heartbeat")
+    relay.thaw()
+    publisher.write("t/after\n")
+    assert next(subscriber.stdout) == "after"
+
+
+def test_heartbeats_at_both_ends_keep_a_receiver_whose_output_is_blocked(ops, spawn, build, tmp_path):
+    lines = write_lines(tmp_path, 20_000, 4000)
+    sender, endpoint = serve_lines(ops, "--verbose", "--heartbeat", "500ms")
+    # The reader of the output starts on a line of our input.
+    script = 'exec 3<&0; "$0" "$@" | { read -r go <&3; cat; }'
+    flags = ["--read", "raw", "--count", len(lines), "--heartbeat", "500ms"]
+    receiver = spawn("sh", "-c", script, build("-p", "zmq-ops", "--bin", "zmq-ops"), "from", endpoint, *flags)
+    sender.stderr.until("whose queue is full")
+    time.sleep(4)  # Twice what the heartbeats allow.
+    receiver.write("go\n")
+    assert list(receiver.stdout) == lines
+    assert sender.wait() == 0
+
+
 HANDSHAKE = GREETING + b"\x04\x1a\x05READY\x0bSocket-Type\0\0\0\x04PUSH"
 
 
@@ -208,7 +268,7 @@ HANDSHAKE = GREETING + b"\x04\x1a\x05READY\x0bSocket-Type\0\0\0\x04PUSH"
 def test_a_bad_peer_is_named_with_its_fault_and_the_next_is_served(ops, context, nonsense, reason):
     receiver = ops("accept", ANY_PORT, "--mode", "pull", "--read", "raw")
     endpoint = receiver.endpoint()
-    with socket.create_connection(("127.0.0.1", int(endpoint.rpartition(":")[2]))) as bad:
+    with socket.create_connection(("127.0.0.1", port_of(endpoint))) as bad:
         bad.sendall(nonsense)
         bad.shutdown(socket.SHUT_WR)
         receiver.stderr.until(reason)

@@ -127,7 +127,8 @@ impl Options {
     }
 
     /// Sends ZMTP heartbeats, which is off by default. They see through relays, but they also cut
-    /// off a live peer that is too busy to read. A peer's heartbeats are always answered.
+    /// off a live peer that is too busy to read. A peer's heartbeats are answered either way,
+    /// except while its messages fill our queue.
     pub fn heartbeat(self, heartbeat: Heartbeat) -> Self {
         Self { heartbeat: Some(heartbeat), ..self }
     }

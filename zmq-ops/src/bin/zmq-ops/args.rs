@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
+use zmq_ops::zmtp_mio::{Heartbeat, Options};
 use zmq_ops::{
     Encoding, Format, OnError, SinkBuilder, SinkMode, SourceBuilder, SourceMode, Template, WhenFull,
 };
 
+use crate::failure::Failure;
 use crate::security::SecurityArgs;
 
 const EXAMPLES: &str = "\
@@ -126,7 +128,7 @@ pub(crate) struct Receive {
     #[command(flatten)]
     limits: Limits,
     #[command(flatten)]
-    pub(crate) security: SecurityArgs,
+    pub(crate) socket: SocketArgs,
 }
 
 #[derive(Debug, Args)]
@@ -185,7 +187,7 @@ pub(crate) struct Send {
     #[arg(long, value_name = "TEMPLATE")]
     resend_topic: Option<Template>,
     #[command(flatten)]
-    pub(crate) security: SecurityArgs,
+    pub(crate) socket: SocketArgs,
 }
 
 #[derive(Debug, Args)]
@@ -196,7 +198,7 @@ pub(crate) struct Run {
     #[command(flatten)]
     pub(crate) limits: Limits,
     #[command(flatten)]
-    pub(crate) security: SecurityArgs,
+    pub(crate) socket: SocketArgs,
 }
 
 #[derive(Debug, Args)]
@@ -206,7 +208,24 @@ pub(crate) struct Proxy {
     /// Where subscribers connect
     pub(crate) back: String,
     #[command(flatten)]
-    pub(crate) security: SecurityArgs,
+    pub(crate) socket: SocketArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct SocketArgs {
+    /// Ping this often, and drop a peer that is silent for three pings; give it at both ends
+    #[arg(long, value_name = "DURATION", value_parser = heartbeat)]
+    heartbeat: Option<Heartbeat>,
+    #[command(flatten)]
+    security: SecurityArgs,
+}
+
+fn heartbeat(text: &str) -> Result<Heartbeat, String> {
+    match humantime::parse_duration(text).map_err(|error| error.to_string())? {
+        Duration::ZERO => Err("no peer can answer in no time; for none, leave the flag out".into()),
+        // A peer that has stopped reading is heard only by its own pings, a whole period apart.
+        period => Ok(Heartbeat::new(period, period.saturating_mul(3))),
+    }
 }
 
 /// Other commands take their input as a last argument, so people try that.
@@ -229,8 +248,16 @@ pub(crate) trait Given: Sized {
     }
 }
 
+impl Given for Options {}
 impl Given for SourceBuilder {}
 impl Given for SinkBuilder {}
+
+impl SocketArgs {
+    pub(crate) fn options(&self) -> Result<Options, Failure> {
+        let options = Options::new().security(self.security.load()?);
+        Ok(options.given(self.heartbeat, Options::heartbeat))
+    }
+}
 
 impl Receive {
     pub(crate) fn apply(self, source: SourceBuilder) -> SourceBuilder {

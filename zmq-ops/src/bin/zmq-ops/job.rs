@@ -7,8 +7,8 @@ use std::{process, thread};
 use zmq_ops::zmtp_mio::Options;
 use zmq_ops::{Progress, Sink, SinkBuilder, Source, SourceBuilder, Stop, Totals};
 
+use crate::args::SocketArgs;
 use crate::failure::{Failure, Status, is_closed_pipe};
-use crate::security::SecurityArgs;
 use crate::summary::{Role, Summary};
 use crate::{console, output};
 
@@ -29,10 +29,10 @@ pub(crate) struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub(crate) fn new(
-        security: &SecurityArgs,
+        socket: &SocketArgs,
         summary: &'a mut Option<Summary>,
     ) -> Result<Self, Failure> {
-        Ok(Self { options: security.options()?, stop: stop_on_signal()?, summary })
+        Ok(Self { options: socket.options()?, stop: stop_on_signal()?, summary })
     }
 
     pub(crate) fn receive(self, sources: Vec<SourceBuilder>) -> Result<(), Failure> {

@@ -48,7 +48,7 @@ fn main() -> ExitCode {
 
 fn dispatch(command: Command, summary: &mut Option<Summary>) -> Result<(), Failure> {
     let receive = |args: args::Receive, start: fn(String) -> _, summary| {
-        let (job, source) = (Job::new(&args.security, summary)?, start(args.endpoints[0].clone()));
+        let (job, source) = (Job::new(&args.socket, summary)?, start(args.endpoints[0].clone()));
         job.receive(vec![args.apply(source)])
     };
     let send = |args: args::Send, start: fn(String) -> _, summary| {
@@ -57,7 +57,7 @@ fn dispatch(command: Command, summary: &mut Option<Summary>) -> Result<(), Failu
             Some(path) if path != Path::new("-") => Box::new(open(path)?),
             _ => Box::new(io::stdin()),
         };
-        let (job, sink) = (Job::new(&args.security, summary)?, start(args.endpoints[0].clone()));
+        let (job, sink) = (Job::new(&args.socket, summary)?, start(args.endpoints[0].clone()));
         job.send(vec![args.apply(sink)], input)
     };
     match command {
@@ -66,7 +66,7 @@ fn dispatch(command: Command, summary: &mut Option<Summary>) -> Result<(), Failu
         Command::To(args) => send(args, Sink::connect, summary),
         Command::Serve(args) => send(args, Sink::bind, summary),
         Command::Run(args) => run(args, summary),
-        Command::Proxy(args) => Job::new(&args.security, summary)?.proxy(&args.front, &args.back),
+        Command::Proxy(args) => Job::new(&args.socket, summary)?.proxy(&args.front, &args.back),
         Command::Keygen { name } => security::keygen(&name),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -84,7 +84,7 @@ fn run(args: args::Run, summary: &mut Option<Summary>) -> Result<(), Failure> {
         ConfigError::Read(error) => Failure::unreadable(&args.file, error),
         _ => Failure::usage(format!("{}: {error}", args.file.display())),
     })?;
-    let (job, limits) = (Job::new(&args.security, summary)?, args.limits);
+    let (job, limits) = (Job::new(&args.socket, summary)?, args.limits);
     let with_timeout = |sink: SinkBuilder| sink.given(limits.timeout, SinkBuilder::timeout);
     match config {
         Config::Nsyslog(sources) => {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueHint};
 use zmq_ops::config::read_passwords;
 use zmq_ops::zmtp_mio::keys::{self, KeyFileError};
-use zmq_ops::zmtp_mio::{Admit, Login, Options, Security};
+use zmq_ops::zmtp_mio::{Admit, Login, Security};
 
 use crate::failure::Failure;
 
@@ -35,9 +35,9 @@ pub(crate) struct SecurityArgs {
 }
 
 impl SecurityArgs {
-    pub(crate) fn options(&self) -> Result<Options, Failure> {
+    pub(crate) fn load(&self) -> Result<Security, Failure> {
         let Self { curve_key, curve_server, curve_allow, plain_user, plain_passwords } = self;
-        let security = match (curve_key, curve_server, curve_allow, plain_user, plain_passwords) {
+        Ok(match (curve_key, curve_server, curve_allow, plain_user, plain_passwords) {
             (None, None, None, None, None) => Security::default(),
             (Some(ours), Some(theirs), None, None, None) => {
                 Security::curve_client(keys::read_secret(ours)?, keys::read_public(theirs)?)
@@ -52,8 +52,7 @@ impl SecurityArgs {
                 Security::plain_server(Admit::logins(logins))
             }
             _ => return Err(Failure::usage(COMBINATIONS)),
-        };
-        Ok(Options::new().security(security))
+        })
     }
 }
 
