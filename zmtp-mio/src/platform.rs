@@ -6,6 +6,14 @@ use std::sync::atomic::{Ordering, compiler_fence, fence};
 pub(crate) use os::abstract_address;
 pub(crate) use os::{SEND_FLAGS, SHORT_READ_DRAINS, unacknowledged};
 
+/// Whether this TCP connection's congestion control is BBR.
+pub(crate) fn uses_bbr(_socket: socket2::SockRef<'_>) -> bool {
+    #[cfg(target_os = "linux")]
+    return _socket.tcp_congestion().is_ok_and(|name| name.starts_with(b"bbr"));
+    #[cfg(not(target_os = "linux"))]
+    return false;
+}
+
 /// A pair of fences: [`light`](Self::light) for the thread that passes often, and
 /// [`heavy`](Self::heavy) for the one that passes rarely. Together they order as two `SeqCst` fences.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

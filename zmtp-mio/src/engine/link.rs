@@ -14,11 +14,8 @@ use super::{DialerId, ListenerId, intake::Intake, outbox::Outbox};
 use crate::{
     Peer, Reason,
     reactor::{Signal, Source},
-    transport::Stream,
+    transport::{Stream, WriteSize},
 };
-
-/// Far below the smallest limit on iovecs of any platform.
-const MAX_SLICES: usize = 64;
 
 /// Signs of life from a peer stand in for progress for at most this many timeouts.
 const TIMEOUTS_ON_TRUST: u32 = 100;
@@ -98,6 +95,7 @@ pub(super) struct Link {
     pub(super) dropped: u64,
     pub(super) reported_full: Option<Instant>,
     writing: Writing,
+    write_size: WriteSize,
     /// Write readiness is asked for only when needed: a Unix socket reports it after every read.
     interest: Interest,
     watch: Option<Watch>,
@@ -115,6 +113,7 @@ impl Link {
         origin: Origin,
     ) -> Self {
         Self {
+            write_size: stream.best_write_size(),
             stream,
             source,
             connection,
@@ -188,7 +187,7 @@ impl Link {
             let Some(bytes) = self.outbox.next_bytes(&mut self.connection) else {
                 break;
             };
-            match self.stream.write(&[IoSlice::new(bytes)]) {
+            match self.stream.write(&[IoSlice::new(bytes)], self.write_size) {
                 Ok(len) if self.outbox.advance(len) => self.wrote_messages(),
                 Ok(len) => {
                     self.bytes_after_messages = self.bytes_after_messages.map(|bytes| bytes + len)
@@ -214,7 +213,7 @@ impl Link {
             return;
         }
         while let Writing::Ready = self.writing {
-            match self.stream.write(&slices[..slices.len().min(MAX_SLICES)]) {
+            match self.stream.write(slices, self.write_size) {
                 Ok(len) => {
                     IoSlice::advance_slices(slices, len);
                     self.wrote_messages();

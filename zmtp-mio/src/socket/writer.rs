@@ -21,12 +21,12 @@ use super::{
 use crate::{
     Error, Options, Result, WhenFull,
     engine::{Goal, Segment, State, Target, Through, Wakeup},
+    transport::SEGMENT,
     unchecked::stage::Appender,
 };
 
-/// One stage is one write. The usual size is one segment on loopback; a sender that fills those
-/// quickly gains a fifth from the larger one.
-const STAGE: usize = 63 * 1024;
+/// A sender that fills stages quickly gains a fifth from the larger size.
+const STAGE: usize = SEGMENT;
 const TORRENT_STAGE: usize = 4 * STAGE;
 
 const SMALLEST_STAGE: usize = 1024;

@@ -13,6 +13,7 @@ use std::{
 };
 
 use mio::{Interest, Registry, event};
+use smallvec::SmallVec;
 use socket2::SockRef;
 
 use crate::{
@@ -21,6 +22,29 @@ use crate::{
     platform,
     reactor::Source,
 };
+
+/// Far below the smallest limit on iovecs of any platform.
+const MAX_SLICES: usize = 64;
+
+/// One segment on loopback.
+pub(crate) const SEGMENT: usize = 63 * 1024;
+
+/// The most bytes to offer a stream in one call.
+#[derive(Clone, Copy)]
+pub(crate) struct WriteSize(usize);
+
+impl WriteSize {
+    /// The start of `slices` that one call takes.
+    fn cut<'a>(self, slices: &'a [IoSlice<'_>]) -> SmallVec<[IoSlice<'a>; 8]> {
+        let Self(mut room) = self;
+        let fit = |slice: &'a IoSlice<'_>| {
+            let part = (room > 0).then(|| &slice[..slice.len().min(room)])?;
+            room -= part.len();
+            Some(IoSlice::new(part))
+        };
+        slices.iter().take(MAX_SLICES).map_while(fit).collect()
+    }
+}
 
 pub(crate) enum Stream {
     Tcp(mio::net::TcpStream),
@@ -96,8 +120,17 @@ impl Stream {
         platform::SHORT_READ_DRAINS && !matches!(self, Self::Inproc(_))
     }
 
+    /// Under BBR, writes of more than a segment can halve the rate. Under Reno they gain a tenth.
+    pub(crate) fn best_write_size(&self) -> WriteSize {
+        match self {
+            Self::Tcp(stream) if platform::uses_bbr(stream.into()) => WriteSize(SEGMENT),
+            _ => WriteSize(usize::MAX),
+        }
+    }
+
     /// Writes at least one byte of non-empty `slices`, or fails.
-    pub(crate) fn write(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+    pub(crate) fn write(&mut self, slices: &[IoSlice<'_>], most: WriteSize) -> io::Result<usize> {
+        let slices = &most.cut(slices)[..];
         let send = |socket: SockRef<'_>| match slices {
             [only] => socket.send_with_flags(only, platform::SEND_FLAGS),
             _ => socket.send_vectored_with_flags(slices, platform::SEND_FLAGS),
@@ -207,4 +240,24 @@ fn retry_interrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T
 #[cfg(not(unix))]
 fn no_ipc(_: &IpcName) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, "ipc:// needs a Unix system")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*};
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_cut_is_the_longest_start_that_fits(
+            parts in vec(vec(any::<u8>(), 0..8), 0..2 * MAX_SLICES),
+            most in 1..400_usize,
+        ) {
+            let slices: Vec<_> = parts.iter().map(|part| IoSlice::new(part)).collect();
+            let cut: Vec<u8> = WriteSize(most).cut(&slices).iter().flat_map(|part| part.to_vec()).collect();
+            let start: Vec<u8> = parts.iter().take(MAX_SLICES).flatten().copied().take(most).collect();
+            prop_assert_eq!(cut, start);
+        }
+    }
 }
