@@ -158,11 +158,12 @@ def watch(out, receiver):
 
 
 def end(process):
-    """GNU time ignores SIGINT, and reports once its child has gone."""
-    while process.poll() is None:
-        os.killpg(process.pid, signal.SIGINT)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(0.5)
+    """GNU time ignores SIGINT only while its child runs, so one that is ending is left to report."""
+    while True:
+        try:
+            return process.wait(0.5)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGINT)
 
 
 def measure(runs, rounds):
