@@ -237,6 +237,21 @@ def test_heartbeats_see_through_a_relay_that_stops(ops, spawn, peer):
     assert next(subscriber.stdout) == "after"
 
 
+@pytest.mark.parametrize("cut_off", ["while sending", "while closing"])
+def test_a_peer_cut_off_for_its_heartbeat_fails_the_sender(ops, cut_off):
+    sender = ops("serve", ANY_PORT, "--encoding", "raw", "--heartbeat", "500ms")
+    receiver = ops("from", sender.endpoint(), "--read", "raw", "--heartbeat", "500ms")
+    sender.write("hello\n")
+    assert next(receiver.stdout) == "hello"
+    receiver.freeze()
+    sender.write("the tail\n")
+    if cut_off == "while closing":
+        sender.popen.stdin.close()
+    sender.stderr.until("heartbeat stopped")
+    assert sender.wait() == 3
+    sender.stderr.until("may be lost")
+
+
 def test_heartbeats_at_both_ends_keep_a_receiver_whose_output_is_blocked(ops, spawn, build, tmp_path):
     lines = write_lines(tmp_path, 20_000, 4000)
     sender, endpoint = serve_lines(ops, "--verbose", "--heartbeat", "500ms")

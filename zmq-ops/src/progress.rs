@@ -26,16 +26,14 @@ pub struct Totals {
 impl Totals {
     /// The totals of a plain socket, from what its `close` returned.
     pub(crate) fn of_closed(closed: zmtp_mio::Result<zmtp_mio::Stats>) -> zmtp_mio::Result<Self> {
-        let (stats, unconfirmed_bytes) = match closed {
-            Err(zmtp_mio::Error::Unsent { stats, unconfirmed_bytes, .. }) => {
-                (stats, unconfirmed_bytes as u64)
-            }
-            other => (other?, 0),
+        let stats = match closed {
+            Err(zmtp_mio::Error::Unsent { stats, .. }) => stats,
+            other => other?,
         };
         Ok(Self {
             sent: stats.sent.saturating_sub(stats.unmatched + stats.dropped),
             dropped: stats.dropped,
-            unconfirmed_bytes,
+            unconfirmed_bytes: stats.unconfirmed_bytes as u64,
             unmatched: stats.unmatched,
             unread: stats.discarded,
             ..Self::default()

@@ -1,4 +1,4 @@
-/// A socket's counts, in whole messages.
+/// A socket's counts, in whole messages unless they say bytes.
 ///
 /// Each message that a send call accepted is queued, written, `dropped` or `unmatched`. ZMTP has no
 /// acknowledgements, so a written one is still lost if its connection breaks; that is reported as
@@ -13,6 +13,9 @@ pub struct Stats {
     /// Never written to a peer that should have had them, because it was full or left. A message
     /// counts once for each such peer.
     pub dropped: u64,
+    /// At least this many bytes were written to connections that then broke or were given up, and
+    /// may not have arrived. One where the amount is unknown counts as 1.
+    pub unconfirmed_bytes: usize,
     /// Published when nobody had a matching subscription.
     pub unmatched: u64,
     /// Arrived and were never returned: unread at close, no longer subscribed to, a late reply, or

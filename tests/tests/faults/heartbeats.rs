@@ -1,14 +1,22 @@
 //! Heartbeats notice a link that has gone silent, and spare one whose reader has only paused.
 
-use std::time::Instant;
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
-use zmtp_mio::{Event, Heartbeat, Monitor, Options, ProtocolError, Pub, Reason, SocketType};
+use zmtp_mio::{
+    Error, Event, Heartbeat, Monitor, Options, ProtocolError, Pub, Reason, Socket, SocketType,
+};
 
 use crate::support::*;
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_subscriber_notices_a_jammed_relay_and_resubscribes, peer in BOTH);
     case!(suite, a_publisher_with_a_full_queue_notices_a_jammed_relay, peer in BOTH);
+    case!(suite, what_a_jammed_relay_swallows_is_left_in_doubt, peer in BOTH);
+    case!(suite, a_close_without_limit_notices_a_jammed_relay, peer in BOTH);
+    case!(suite, a_close_waits_for_a_paused_peer_that_pings, wire in WIRES);
     case!(suite, a_subscriber_may_pause_past_its_own_timeout, peer in BOTH, wire in WIRES);
     case!(suite, a_subscriber_may_pause_past_the_timeout_of_its_publisher, peer in BOTH);
     case!(suite, a_thawed_process_reads_before_it_blames_its_peer);
@@ -57,6 +65,47 @@ fn a_publisher_with_a_full_queue_notices_a_jammed_relay(peer: Peer) {
     });
     assert!(dropped > 0);
     assert_eq!(publisher.stats().dropped, dropped);
+}
+
+/// A publisher that has written one message into a relay that forwards no more.
+fn jammed_after_one(peer: Peer) -> (Socket<Pub>, Monitor, (Relay, Party)) {
+    let (mut publisher, endpoint) = bound::<Pub>(Transport::Tcp, beating().linger(Duration::MAX));
+    let (monitor, relay) = (publisher.monitor(), Relay::to(&endpoint));
+    let subscriber = Party::new(peer, SocketType::Sub, "").connect(&relay.endpoint);
+    publisher.wait_for_subscribers(1, PATIENCE).unwrap();
+    relay.jam();
+    publisher.send("swallowed").unwrap();
+    (publisher, monitor, (relay, subscriber))
+}
+
+fn what_a_jammed_relay_swallows_is_left_in_doubt(peer: Peer) {
+    let (publisher, monitor, _others) = jammed_after_one(peer);
+    await_event(&monitor, ending);
+    let stats = publisher.stats();
+    assert!(stats.dropped == 0 && stats.unconfirmed_bytes > 0, "{stats:?}");
+}
+
+fn a_close_without_limit_notices_a_jammed_relay(peer: Peer) {
+    let (publisher, monitor, _others) = jammed_after_one(peer);
+    let closed = publisher.close_timeout(PATIENCE);
+    assert!(matches!(closed, Err(Error::Unsent { unconfirmed_bytes: 1.., .. })), "{closed:?}");
+    let reason = await_event(&monitor, ending);
+    assert!(matches!(reason, Reason::Protocol(ProtocolError::HeartbeatTimeout)), "{reason}");
+}
+
+fn a_close_waits_for_a_paused_peer_that_pings(wire: Transport) {
+    const COUNT: u64 = 4000;
+    let options = beating().linger(Duration::MAX).queue_limit(64 * KIB * KIB);
+    let (mut publisher, endpoint) = bound::<Pub>(wire, options);
+    let mut subscriber =
+        Party::ours(SocketType::Sub, "", beating().queue_limit(64 * KIB)).connect(&endpoint);
+    publisher.wait_for_subscribers(1, PATIENCE).unwrap();
+    (0..COUNT).for_each(|n| publisher.send(numbered(n, 8 * KIB)).unwrap());
+    let monitor = publisher.monitor();
+    let closing = thread::spawn(|| publisher.close());
+    assert_stays_connected(&monitor);
+    (0..COUNT).for_each(|n| assert_eq!(number(&subscriber.recv()), n));
+    assert_eq!(closing.join().unwrap().unwrap().unconfirmed_bytes, 0);
 }
 
 /// Sends more than the subscriber's queue holds, and reads it only after the timeout has passed.
@@ -114,7 +163,7 @@ fn a_thawed_process_reads_before_it_blames_its_peer() {
     process.freeze();
     peer.write(&raw::command("PONG", b""));
     // The length of the freeze.
-    std::thread::sleep(ms(TIMEOUT_MS + 200));
+    thread::sleep(ms(TIMEOUT_MS + 200));
     process.thaw();
     // Only a connection that is kept sends this many more.
     for _ in 0..50 {

@@ -287,5 +287,5 @@ fn the_last_wait_is_announced_and_a_peer_that_leaves_unread_is_reported() {
     serve.feed("1");
     serve.says("waiting for the peers to take the rest");
     drop(peer);
-    serve.exit().ends(3).said("1 message(s) sent; a peer was not seen to take the last ones");
+    serve.exit().ends(3).said("1 message(s) sent; a peer was not seen to take its last ones");
 }

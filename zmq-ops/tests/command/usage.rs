@@ -44,7 +44,7 @@ fn flags_that_make_no_sense_together_are_wrong_usage() {
         "accept --prefix a --channel b",
         "accept --id a",
         "accept --timeout soon",
-        "accept --heartbeat 0s",
+        "accept --heartbeat 1ms",
         "accept inproc://a",
         "accept udp://127.0.0.1:1",
         "from",

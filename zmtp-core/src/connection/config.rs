@@ -16,7 +16,7 @@ pub struct Config {
     pub routing_id: Option<RoutingId>,
     /// Properties to send besides `Socket-Type` and `Identity`.
     pub metadata: Metadata,
-    /// Whether and how to send heartbeats. A peer's are always answered.
+    /// Whether and how to send heartbeats. A peer's are answered either way, once they are read.
     pub heartbeat: Option<Heartbeat>,
     /// How long the greeting and the handshake may take together.
     pub handshake_timeout: Duration,

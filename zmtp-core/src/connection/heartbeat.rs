@@ -53,6 +53,10 @@ impl Pulse {
         self.next_ping = self.ours.and_then(|ours| now.checked_add(ours.interval));
     }
 
+    pub(super) fn longest_silence(&self) -> Option<Duration> {
+        self.ours.and_then(|ours| ours.interval.checked_add(ours.timeout))
+    }
+
     pub(super) fn heard(&mut self) {
         self.give_up = None;
     }

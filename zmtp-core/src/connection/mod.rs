@@ -3,7 +3,12 @@ mod decoder;
 mod handshake;
 mod heartbeat;
 
-use std::{collections::VecDeque, fmt, mem, sync::Arc, time::Instant};
+use std::{
+    collections::VecDeque,
+    fmt, mem,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::BufMut;
 use zeroize::Zeroizing;
@@ -246,6 +251,12 @@ impl Connection {
     /// Says whether the driver has stopped reading. While it has, the peer's silence is no fault.
     pub fn set_reading_paused(&mut self, paused: bool) {
         self.pulse.set_paused(paused);
+    }
+
+    /// How long our heartbeats let this peer stay silent, if it gets any. A caller that has shut
+    /// down writing can send no PING, and keeps to this limit by itself.
+    pub fn longest_silence(&self) -> Option<Duration> {
+        self.pulse.longest_silence()
     }
 
     /// Queues a READING command, which says that our application is still taking messages although

@@ -23,7 +23,7 @@ pub(super) enum Phase {
 
 pub(super) struct Closing {
     dropped_before: u64,
-    unconfirmed_bytes: usize,
+    unconfirmed_before: usize,
     /// Closing goes on after the last handle is gone, and the context waits for it.
     _engine: Option<Arc<Engine>>,
     _job: Job,
@@ -60,12 +60,6 @@ impl Phase {
             *deadline = now.checked_add(linger);
         }
     }
-
-    pub(super) fn note_unconfirmed(&mut self, bytes: impl FnOnce() -> usize) {
-        if let Self::Flushing { closing, .. } | Self::Draining(closing) = self {
-            closing.unconfirmed_bytes += bytes();
-        }
-    }
 }
 
 impl State {
@@ -87,7 +81,8 @@ impl State {
         self.backlog.ignores_limits = true;
         self.shut_lane();
         let (_engine, _job) = (self.engine.upgrade(), self.services.closing.start());
-        let closing = Closing { dropped_before, unconfirmed_bytes: 0, _engine, _job };
+        let unconfirmed_before = self.stats.unconfirmed_bytes;
+        let closing = Closing { dropped_before, unconfirmed_before, _engine, _job };
         self.phase =
             Phase::Flushing { closing, deadline: Instant::now().checked_add(self.options.linger) };
         self.discard_inbox();
@@ -152,7 +147,8 @@ impl State {
         }
         if let (Phase::Draining(closing), true) = (&self.phase, self.links.is_empty()) {
             let messages = self.stats.dropped - closing.dropped_before;
-            let loss = Loss { messages, unconfirmed_bytes: closing.unconfirmed_bytes };
+            let unconfirmed_bytes = self.stats.unconfirmed_bytes - closing.unconfirmed_before;
+            let loss = Loss { messages, unconfirmed_bytes };
             self.unlogged_loss = (loss != Loss::default()).then_some(loss);
             self.reporter.close();
             self.phase = Phase::Closed(loss);

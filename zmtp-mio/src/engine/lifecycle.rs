@@ -15,7 +15,8 @@ use super::{
     link::{Link, Origin, Reading, Status, check_interval},
 };
 use crate::{
-    Client, DuplicateId, Endpoint, Event, Peer, Reason, reactor::Signal, transport::Stream,
+    Client, DuplicateId, Endpoint, Event, Peer, ProtocolError, Reason, reactor::Signal,
+    transport::Stream,
 };
 
 /// The most threads of one context that may be checking credentials.
@@ -106,6 +107,8 @@ impl State {
         };
         if link.status == Status::Closing && link.has_stalled(patience) {
             self.read_dry_and_end(id, reason);
+        } else if link.status == Status::Closing && link.has_fallen_silent() {
+            self.read_dry_and_end(id, ProtocolError::HeartbeatTimeout.into());
         }
         self.report_reading(id, now);
         self.attend(id, None);
@@ -142,7 +145,8 @@ impl State {
         let protocol = link.connection.poll_timeout().filter(|_| link.status != Status::Closing);
         let mut patience = self.options.stall_timeout;
         if link.status == Status::Closing || !matches!(self.phase, Phase::Open) {
-            patience = patience.min(self.options.linger);
+            let silence = link.connection.longest_silence().unwrap_or(Duration::MAX);
+            patience = patience.min(self.options.linger).min(silence);
         }
         let check = link.last_check().map(|at| at + check_interval(patience));
         let report = link.next_report.map(|(at, _)| at);
@@ -297,7 +301,11 @@ impl State {
             return;
         };
         link.stream.deregister(self.services.reactor.registry());
-        self.phase.note_unconfirmed(|| link.unconfirmed_bytes(&reason));
+        // Until we close, a peer that leaves in good order just wants no more.
+        if !self.is_open() || !matches!(reason, Reason::ClosedByPeer) {
+            let unconfirmed = link.unconfirmed_bytes(&reason);
+            self.stats.unconfirmed_bytes = self.stats.unconfirmed_bytes.saturating_add(unconfirmed);
+        }
         let Link { stream, peer, outbox, status, origin, dropped, .. } = link;
         drop(stream);
 

@@ -12,7 +12,7 @@ use zmtp_core::Connection;
 
 use super::{DialerId, ListenerId, intake::Intake, outbox::Outbox};
 use crate::{
-    Peer, Reason,
+    Peer, ProtocolError, Reason,
     reactor::{Signal, Source},
     transport::{Stream, WriteSize},
 };
@@ -63,6 +63,8 @@ struct Watch {
     last_bytes: Instant,
     /// The same, or the last sign of life that is taken on trust.
     last_progress: Instant,
+    /// The same, or the last bytes of any kind from the peer.
+    last_sign: Instant,
     last_check: Instant,
     unacknowledged: usize,
 }
@@ -82,6 +84,7 @@ pub(super) struct Link {
     pub(super) reads_past_limit: usize,
     /// It is closing, and has brought messages for the application since the last check.
     pub(super) is_still_delivering: bool,
+    pub(super) read_since_check: bool,
 
     /// While reading is paused: when to look whether the application is still taking messages, and
     /// how many it had taken at the last look.
@@ -125,6 +128,7 @@ impl Link {
             is_ending: false,
             reads_past_limit: 0,
             is_still_delivering: false,
+            read_since_check: false,
             next_report: None,
             outbox: Outbox::default(),
             is_unwritten: false,
@@ -230,8 +234,13 @@ impl Link {
     /// Starts, or restarts, the clock on making progress.
     pub(super) fn start_watch(&mut self, now: Instant) {
         let unacknowledged = self.stream.unacknowledged();
-        self.watch =
-            Some(Watch { last_bytes: now, last_progress: now, last_check: now, unacknowledged });
+        self.watch = Some(Watch {
+            last_bytes: now,
+            last_progress: now,
+            last_sign: now,
+            last_check: now,
+            unacknowledged,
+        });
         self.wrote_since_check = false;
     }
 
@@ -255,9 +264,11 @@ impl Link {
         if bytes_left {
             watch.last_bytes = now;
         }
-
         if progressed {
             watch.last_progress = now;
+        }
+        if mem::take(&mut self.read_since_check) || progressed || self.reading == Reading::Paused {
+            watch.last_sign = now;
         }
         if !self.is_blocked() && self.status != Status::Closing {
             self.watch = None;
@@ -274,6 +285,14 @@ impl Link {
             })
     }
 
+    /// Whether the checks so far have seen no sign of the peer for longer than heartbeats allow.
+    pub(super) fn has_fallen_silent(&self) -> bool {
+        let silence = self.watch.as_ref().map(|watch| watch.last_check - watch.last_sign);
+        silence
+            .zip(self.connection.longest_silence())
+            .is_some_and(|(so_far, limit)| so_far >= limit)
+    }
+
     /// The bytes of messages that were written and that the peer has not taken.
     pub(super) fn unconfirmed_bytes(&self, reason: &Reason) -> usize {
         let Some(control) = self.bytes_after_messages else {
@@ -283,7 +302,13 @@ impl Link {
         let known = self.stream.unacknowledged().saturating_sub(control + 1);
         // A reset means that the peer left with input unread, but no longer how much. A peer that
         // has not closed may have some too, and loses it if it sends anything after we have.
-        known.max(matches!(reason, Reason::Io(_) | Reason::LingerExpired).into())
+        let is_in_doubt = matches!(
+            reason,
+            Reason::Io(_)
+                | Reason::LingerExpired
+                | Reason::Protocol(ProtocolError::HeartbeatTimeout)
+        );
+        known.max(is_in_doubt.into())
     }
 
     fn wrote_messages(&mut self) {

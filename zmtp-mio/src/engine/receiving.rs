@@ -111,6 +111,7 @@ impl State {
         match link.intake.read(&mut link.connection, &self.services.pool, fill) {
             Ok((0, _)) => self.on_end_of_stream(id),
             Ok((len, arrived)) => {
+                link.read_since_check = true;
                 let is_drained = len < asked && link.stream.short_read_drains() && !link.is_ending;
                 self.attend(id, arrived);
                 return !is_drained;

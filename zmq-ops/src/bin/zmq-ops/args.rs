@@ -213,7 +213,7 @@ pub(crate) struct Proxy {
 
 #[derive(Debug, Args)]
 pub(crate) struct SocketArgs {
-    /// Ping this often, and drop a peer that is silent for three pings; give it at both ends
+    /// Ping this often, and drop a peer that is silent for three pings; use the same at both ends
     #[arg(long, value_name = "DURATION", value_parser = heartbeat)]
     heartbeat: Option<Heartbeat>,
     #[command(flatten)]
@@ -222,7 +222,7 @@ pub(crate) struct SocketArgs {
 
 fn heartbeat(text: &str) -> Result<Heartbeat, String> {
     match humantime::parse_duration(text).map_err(|error| error.to_string())? {
-        Duration::ZERO => Err("no peer can answer in no time; for none, leave the flag out".into()),
+        period if period < Duration::from_millis(10) => Err("the shortest period is 10ms".into()),
         // A peer that has stopped reading is heard only by its own pings, a whole period apart.
         period => Ok(Heartbeat::new(period, period.saturating_mul(3))),
     }

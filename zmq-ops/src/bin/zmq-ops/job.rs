@@ -51,7 +51,7 @@ impl<'a> Job<'a> {
                 process::exit(Status::Failed as i32)
             });
             return Err(Failure::failed(format!(
-                "the output took nothing for {:?} after the signal, so not all events were written",
+                "a write to the output was held up for {:?} after the signal, so not all events were written",
                 output::PATIENCE
             )));
         };

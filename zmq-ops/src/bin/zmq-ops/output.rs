@@ -11,7 +11,7 @@ use zmq_ops::Stop;
 
 use crate::console;
 
-/// How long, after a stop, the output may take nothing.
+/// How long, after a stop, one write to the output may take.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
 
 /// A longer write is made in pieces, so that its progress shows.

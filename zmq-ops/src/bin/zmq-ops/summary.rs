@@ -31,7 +31,7 @@ impl Summary {
             line.extend((count > 0).then(|| format!(", {count} {what}")));
         }
         if self.totals.unconfirmed_bytes > 0 {
-            line += "; a peer was not seen to take the last ones, which may be lost";
+            line += "; a peer was not seen to take its last ones, which may be lost";
         }
         line
     }
