@@ -33,6 +33,9 @@ mod manual {
     #[doc = include_str!("../../README.md")]
     struct Readme;
 
+    #[doc = include_str!("../../zmtp-mio/README.md")]
+    struct SocketsReadme;
+
     #[doc = include_str!("../../docs/guide.md")]
     struct Guide;
 
