@@ -86,15 +86,37 @@ fn a_routers_late_reply_to_a_named_client_is_discarded() {
     assert_eq!(req.stats().discarded, 3);
 }
 
+/// Over `ipc`, what has been written has arrived. A second reply that is still on its way when the
+/// next request leaves cannot be told from that one's.
+fn joined_without_delay() -> (Socket<Router>, Socket<Req>) {
+    let ctx = context();
+    let mut router = ctx.socket::<Router>().unwrap();
+    let req = connected(&ctx, Options::new(), &router.bind("ipc://*").unwrap());
+    (router, req)
+}
+
 #[test]
 fn a_second_reply_does_not_answer_the_next_request() {
-    let (mut router, mut req) = joined::<Router, Req>();
+    let (mut router, mut req) = joined_without_delay();
     for body in ["first", "second"] {
         let mut pending = req.send(body).unwrap();
         let (id, request) = router.recv_timeout(PATIENCE).unwrap();
         (0..2).for_each(|_| router.send_multipart_to(&id, &request).unwrap());
         router.flush().unwrap();
         assert_eq!(pending.recv_timeout(PATIENCE).unwrap(), [body]);
+    }
+}
+
+#[test]
+fn a_second_reply_that_has_come_but_is_unread_does_not_either() {
+    let (mut router, mut req) = joined_without_delay();
+    for body in (0..100).map(|n| n.to_string()) {
+        let mut pending = req.send(&body).unwrap();
+        let (id, request) = router.recv_timeout(PATIENCE).unwrap();
+        router.send_multipart_to(&id, &request).unwrap();
+        assert_eq!(pending.recv_timeout(PATIENCE).unwrap(), [&*body]);
+        router.send_multipart_to(&id, &request).unwrap();
+        router.flush().unwrap();
     }
 }
 

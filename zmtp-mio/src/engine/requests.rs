@@ -7,7 +7,7 @@
 
 use zmtp_core::{MessageRef, pattern::Requests};
 
-use super::{LinkId, State};
+use super::{LinkId, State, link::Reading};
 use crate::{Error, Reason, Result};
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ enum Progress {
     SentTo(LinkId),
     /// Its link has ended; the reply may have arrived before that.
     Lost(LinkId),
-    Answered,
+    Answered(LinkId),
 }
 
 impl Asking {
@@ -47,7 +47,7 @@ impl Asking {
     pub(super) fn check_awaited(&self) -> Result<()> {
         match self.progress {
             Progress::Lost(_) => Err(Error::ReplyLost),
-            Progress::Answered => Err(Error::AlreadyAnswered),
+            Progress::Answered(_) => Err(Error::AlreadyAnswered),
             _ => Ok(()),
         }
     }
@@ -60,7 +60,7 @@ impl Asking {
         let was_asked = matches!(self.progress, Progress::SentTo(asked) | Progress::Lost(asked) if asked == link);
         let is_reply = was_asked && self.envelopes.is_reply(message);
         if is_reply {
-            self.progress = Progress::Answered;
+            self.progress = Progress::Answered(link);
         }
         is_reply
     }
@@ -78,6 +78,12 @@ impl State {
     /// Makes sure that no reply to an earlier request can be taken for the next one's.
     fn abandon_request(&mut self) {
         self.withdraw_request();
+        // A late or second reply may have arrived with nobody there to read it.
+        if let Progress::SentTo(id) | Progress::Answered(id) = self.asking.progress
+            && self.links.get(id).is_some_and(|link| link.reading != Reading::Paused)
+        {
+            self.read(id);
+        }
         // A reply that came after all clears its connection.
         while let Some(late) = self.next_batch() {
             self.stats.received -= late.messages as u64;
