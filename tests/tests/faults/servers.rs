@@ -1,8 +1,11 @@
 //! One client of a ROUTER, REP or proxy cannot spoil it for the others.
 
-use std::thread;
-
-use std::time::Duration;
+use std::{
+    fs,
+    net::SocketAddrV4,
+    thread,
+    time::{Duration, Instant},
+};
 
 use zmtp_mio::{Dealer, Event, Monitor, Options, Reason, Rep, Router, SocketType, proxy};
 
@@ -54,12 +57,32 @@ fn a_takeover_keeps_what_the_old_dealer_had_sent(wire: Transport) {
         old.send(numbered(n, KIB)).unwrap();
         old.flush().unwrap();
     }
+    if let Transport::Tcp = wire {
+        await_arrival(endpoint.replace("tcp://", "").parse().unwrap());
+    }
     // It stays connected, with its messages in the kernel of a router that is not reading.
     let mut new = join();
     new.send(numbered(20, KIB)).unwrap();
     (0..21).for_each(|n| assert_eq!(number(&router.recv_timeout(PATIENCE).unwrap().1[0]), n));
     router.send_to(&"a".parse().unwrap(), "hello").unwrap();
     assert_eq!(&new.recv_timeout(PATIENCE).unwrap()[0], b"hello");
+}
+
+/// Waits until what was written to `address` has arrived. TCP may hold it back until earlier bytes
+/// are acknowledged, and a break would then lose it.
+fn await_arrival(address: SocketAddrV4) {
+    let ip = u32::from_ne_bytes(address.ip().octets());
+    let remote = format!("{ip:08X}:{:04X}", address.port());
+    let is_emptied = |row: &str| {
+        let fields: Vec<_> = row.split_whitespace().collect();
+        // The remote address, the state "established", and the length of the send queue.
+        fields[2] == remote && fields[3] == "01" && fields[4].starts_with("00000000:")
+    };
+    let deadline = Instant::now() + PATIENCE;
+    while !fs::read_to_string("/proc/net/tcp").unwrap().lines().any(is_emptied) {
+        assert!(Instant::now() < deadline, "bytes stay unacknowledged");
+        thread::sleep(ms(5));
+    }
 }
 
 static PADDING: [u8; 64 * KIB] = [0; 64 * KIB];
