@@ -30,6 +30,7 @@ use std::{
     sync::{
         Arc, Weak,
         atomic::{AtomicUsize, Ordering},
+        mpsc,
     },
     time::Instant,
 };
@@ -66,6 +67,8 @@ use crate::{
     sync::AtomicBool,
 };
 
+type Finish = Box<dyn FnOnce(&mut State) + Send>;
+
 new_key_type! {
     /// Names a connection, and no later one.
     pub(crate) struct LinkId;
@@ -91,6 +94,9 @@ pub(crate) struct State {
     config: Arc<Config>,
     /// The socket's own timer, and the target of [`State::nudge`].
     alarm: Source,
+    /// What offloaded jobs leave for the reactor. If each took the lock, a crowd of them would
+    /// queue for it, with the application at the back.
+    offloaded: (mpsc::Sender<Finish>, mpsc::Receiver<Finish>),
     phase: Phase,
     /// The socket itself, or its two halves.
     pub(crate) handles: usize,
@@ -134,6 +140,7 @@ impl Engine {
                 services: services.clone(),
                 config,
                 alarm: add_source(services, engine, State::on_alarm),
+                offloaded: mpsc::channel(),
                 phase: Phase::Open,
                 handles: 1,
                 listeners: SlotMap::default(),
@@ -214,6 +221,9 @@ impl State {
 
     fn on_alarm(&mut self, signal: Signal) {
         if signal != Signal::Timer {
+            while let Ok(finish) = self.offloaded.1.try_recv() {
+                finish(self);
+            }
             return self.on_nudge();
         }
         self.alarm.timer_fired();
@@ -225,17 +235,17 @@ impl State {
     }
 
     /// Runs `job` on a thread of its own, and then `finish` with the locked state.
-    fn offload<T>(
+    fn offload<T: Send + 'static>(
         &self,
         name: &str,
         job: impl FnOnce() -> T + Send + 'static,
         finish: impl FnOnce(&mut Self, T) + Send + 'static,
     ) -> std::io::Result<()> {
-        let engine = self.engine.clone();
+        let (finished, notifier) = (self.offloaded.0.clone(), self.alarm.notifier().clone());
         let run = move || {
             let outcome = job();
-            if let Some(engine) = engine.upgrade() {
-                finish(&mut engine.lock(), outcome);
+            if finished.send(Box::new(move |state| finish(state, outcome))).is_ok() {
+                notifier.post(Signal::Resume);
             }
         };
         std::thread::Builder::new().name(name.into()).spawn(run).map(drop)
