@@ -11,6 +11,7 @@ mod closing;
 mod costs;
 mod cuts;
 mod defaults;
+mod delivery;
 mod frozen;
 mod heartbeats;
 mod idle;
@@ -34,6 +35,7 @@ fn main() -> std::process::ExitCode {
         limits::cases,
         costs::cases,
         closing::cases,
+        delivery::cases,
         frozen::cases,
         servers::cases,
         restarts::cases,

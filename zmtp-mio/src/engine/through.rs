@@ -5,6 +5,7 @@ use std::io::IoSlice;
 use bytes::Bytes;
 
 use super::{LinkId, Segment, State, outbox::Run};
+use crate::Reason;
 
 /// How far a write from the caller's own slices got.
 #[derive(PartialEq, Eq)]
@@ -25,6 +26,8 @@ impl State {
         link.write_through(slices, self.services.reactor.registry());
         self.stats.sent += u64::from(!was_started && (slices.is_empty() || link.outbox.is_lent()));
         if link.is_broken() && link.outbox.is_lent() {
+            // Ending the link counts the message, and keeps later ones from taking it for theirs.
+            self.read_dry_and_end(id, Reason::ClosedByPeer);
             return Through::Done;
         }
         if !slices.is_empty() {
