@@ -1,11 +1,12 @@
 //! Each message reaches the peer that it is meant for, or is counted.
 
-use zmtp_mio::{Event, Options, Push};
+use zmtp_mio::{Event, Options, Push, Req};
 
 use crate::support::*;
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, large_messages_are_counted_after_a_write_fails_halfway);
+    case!(suite, a_bound_req_never_takes_an_earlier_reply);
 }
 
 /// Large messages are written from the caller's memory, and the receiver dies inside one.
@@ -27,4 +28,26 @@ fn large_messages_are_counted_after_a_write_fails_halfway() {
         expect_event!(&monitor, Event::Disconnected { .. });
         assert_eq!(push.stats().sent, accepted as u64);
     }
+}
+
+/// libzmq keeps the queue of an endpoint that it connects to, so cutting the link kills no reply.
+fn a_bound_req_never_takes_an_earlier_reply() {
+    let (mut req, endpoint) = bound::<Req>(Transport::Tcp, Options::new());
+    let rep = zmq::Context::new().socket(zmq::REP).unwrap();
+    rep.set_rcvtimeo(PATIENCE.as_millis() as i32).unwrap();
+    rep.set_linger(0).unwrap();
+    rep.connect(&endpoint).unwrap();
+    let abandoned = req.send("old").unwrap();
+    let mut request = rep.recv_bytes(0).unwrap();
+    drop(abandoned);
+    let monitor = req.monitor();
+    pending(&monitor).count();
+    let mut reply = req.send("new").unwrap();
+    if pending(&monitor).any(|event| ending(&event).is_some()) {
+        expect_event!(&monitor, Event::HandshakeDone { .. });
+    }
+    rep.send(&request, 0).unwrap();
+    request = rep.recv_bytes(0).unwrap();
+    rep.send(&request, 0).unwrap();
+    assert_eq!(reply.recv_timeout(PATIENCE).unwrap(), ["new"]);
 }

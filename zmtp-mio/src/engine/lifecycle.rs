@@ -315,7 +315,7 @@ impl State {
         let can_requeue = self.is_round_robin()
             && self.phase.is_routing()
             && !matches!(reason, Reason::RequestAbandoned);
-        self.asking.link_ended(id, can_requeue && !unwritten.is_empty());
+        self.asking.link_ended(id, origin, can_requeue && !unwritten.is_empty());
         for segment in unwritten.into_iter().rev() {
             match can_requeue {
                 true => self.backlog.push_front(Target::ByPattern, segment),

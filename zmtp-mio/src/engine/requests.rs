@@ -2,12 +2,15 @@
 //!
 //! A late reply must never answer a newer request, yet many servers understand only the plain
 //! envelope. So the connection of an abandoned request is cut. With a routing id that is not enough,
-//! because a ROUTER would send the reply down the next connection; such a socket numbers its
-//! requests from then on instead.
+//! because a ROUTER would send the reply down the next connection, and so would any libzmq server
+//! that connected to us. Such a socket numbers its requests from then on instead.
 
 use zmtp_core::{MessageRef, pattern::Requests};
 
-use super::{LinkId, State, link::Reading};
+use super::{
+    LinkId, State,
+    link::{Origin, Reading},
+};
 use crate::{Error, Reason, Result};
 
 #[derive(Default)]
@@ -37,8 +40,11 @@ impl Asking {
         }
     }
 
-    pub(super) fn link_ended(&mut self, link: LinkId, was_requeued: bool) {
+    pub(super) fn link_ended(&mut self, link: LinkId, origin: Origin, was_requeued: bool) {
         if self.progress == Progress::SentTo(link) {
+            if let (Origin::Listener(_), false) = (origin, was_requeued) {
+                self.envelopes.number();
+            }
             self.progress = if was_requeued { Progress::Queued } else { Progress::Lost(link) };
         }
     }
@@ -92,9 +98,10 @@ impl State {
         let unanswered = self.asking.progress;
         if let Progress::SentTo(link) | Progress::Lost(link) = unanswered {
             self.asking.progress = Progress::Idle;
-            match self.config.routing_id {
-                Some(_) => self.asking.envelopes.number(),
-                None => self.end_link(link, Reason::RequestAbandoned),
+            let origin = self.links.get(link).map(|link| link.origin);
+            match self.config.routing_id.is_some() || matches!(origin, Some(Origin::Listener(_))) {
+                true => self.asking.envelopes.number(),
+                false => self.end_link(link, Reason::RequestAbandoned),
             }
         }
     }
