@@ -1,12 +1,13 @@
 //! Each message reaches the peer that it is meant for, or is counted.
 
-use zmtp_mio::{Event, Options, Push, Req};
+use zmtp_mio::{Admit, Event, Login, Options, Pair, Push, Req, Security};
 
 use crate::support::*;
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, large_messages_are_counted_after_a_write_fails_halfway);
     case!(suite, a_bound_req_never_takes_an_earlier_reply);
+    case!(suite, a_pair_gives_the_next_user_nothing_of_the_last, wire in WIRES);
 }
 
 /// Large messages are written from the caller's memory, and the receiver dies inside one.
@@ -50,4 +51,22 @@ fn a_bound_req_never_takes_an_earlier_reply() {
     request = rep.recv_bytes(0).unwrap();
     rep.send(&request, 0).unwrap();
     assert_eq!(reply.recv_timeout(PATIENCE).unwrap(), ["new"]);
+}
+
+fn a_pair_gives_the_next_user_nothing_of_the_last(wire: Transport) {
+    let server = Options::new().security(Security::plain_server(Admit::any()));
+    let (mut host, endpoint) = bound::<Pair>(wire, server);
+    let log_in = |user| {
+        let login = Security::plain_client(Login::new(user, "").unwrap());
+        connected::<Pair>(&endpoint, eager().security(login).queue_limit(KIB).linger(ms(0)))
+    };
+    let (monitor, ann) = (host.monitor(), log_in("ann"));
+    host.wait_for_peers(1, PATIENCE).unwrap();
+    fill(&monitor, KIB, |body, limit| host.send_timeout(body, limit));
+    drop(ann);
+    expect_event!(&monitor, Event::Disconnected { dropped: 1000.., .. });
+
+    let mut bob = log_in("bob");
+    host.send_timeout("for bob", PATIENCE).unwrap();
+    assert_eq!(bob.recv_timeout(PATIENCE).unwrap(), ["for bob"]);
 }

@@ -312,7 +312,16 @@ impl State {
         // A message that was cut short is not sent again: it may be what made the peer hang up.
         let (unwritten, was_cut) = outbox.into_unwritten();
         let mut lost = u64::from(was_cut);
+        // The next peer to connect to a PAIR may be somebody else (RFC 31).
+        let was_private = self.socket_type() == SocketType::Pair
+            && status != Status::Handshake
+            && matches!(origin, Origin::Listener(_));
+        if was_private && self.peers.is_empty() {
+            self.commit();
+            lost += self.backlog.clear();
+        }
         let can_requeue = self.is_round_robin()
+            && !was_private
             && self.phase.is_routing()
             && !matches!(reason, Reason::RequestAbandoned);
         self.asking.link_ended(id, origin, can_requeue && !unwritten.is_empty());
