@@ -11,8 +11,8 @@ use std::{
 
 use zmtp_mio::{SocketType, keys};
 use zmtp_tests::{
-    party::{Api, Frames, Party},
-    scenario::{Guard, Libzmq, Meeting, Setting, Side, Transport, Venue},
+    AnySocket, Api, Frames, Transport,
+    scenario::{Guard, Libzmq, Meeting, Setting, Side, Venue},
 };
 
 fn main() {
@@ -89,7 +89,7 @@ struct RemoteSocket {
 }
 
 impl Libzmq for Remote {
-    fn socket(&self, socket_type: SocketType, settings: &[Setting]) -> Box<dyn Party> {
+    fn socket(&self, socket_type: SocketType, settings: &[Setting]) -> Box<dyn AnySocket> {
         let handle = call([b"open", socket_type.name().as_bytes()]).unwrap().remove(0);
         let socket = RemoteSocket { handle, socket_type };
         settings.iter().for_each(|setting| socket.apply(setting));
@@ -142,7 +142,7 @@ impl RemoteSocket {
     }
 }
 
-impl Party for RemoteSocket {
+impl AnySocket for RemoteSocket {
     fn bind(&mut self, endpoint: &str) -> String {
         String::from_utf8(self.call("bind", &[endpoint]).remove(0)).unwrap()
     }
@@ -151,8 +151,10 @@ impl Party for RemoteSocket {
         self.call("connect", &[endpoint]);
     }
 
-    fn send(&mut self, message: &[Vec<u8>]) {
+    /// The other process has a limit of its own, and fails if that runs out.
+    fn send_within(&mut self, message: &[Vec<u8>], _timeout: Duration) -> bool {
         self.call("send", message);
+        true
     }
 
     fn recv_within(&mut self, timeout: Duration) -> Option<Frames> {

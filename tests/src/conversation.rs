@@ -4,10 +4,7 @@ use std::time::{Duration, Instant};
 
 use zmtp_mio::SocketType::{self, *};
 
-use crate::{
-    PATIENCE,
-    party::{Frames, Party},
-};
+use crate::{Frames, PATIENCE, Party};
 
 /// The pairs that RFCs 28 to 31 allow, written out so as not to test the library against itself.
 /// The first of each speaks first.
@@ -25,17 +22,6 @@ pub const PAIRINGS: [(SocketType, SocketType); 12] = [
     (Router, Router),
     (Pair, Pair),
 ];
-
-/// One end of a conversation.
-#[expect(missing_debug_implementations, reason = "a party has nothing to show")]
-pub struct Speaker {
-    /// Its socket.
-    pub party: Box<dyn Party>,
-    /// The type of that.
-    pub socket_type: SocketType,
-    /// The routing id that it announces, if its type does.
-    pub id: &'static str,
-}
 
 /// Messages on both sides of each boundary in the framing, the largest of `large` bytes.
 pub fn samples(large: usize) -> Vec<Frames> {
@@ -62,7 +48,7 @@ pub fn samples(large: usize) -> Vec<Frames> {
 }
 
 /// Passes `messages` in each direction that the pattern has, and checks all that arrives.
-pub fn converse(one: &mut Speaker, other: &mut Speaker, messages: &[Frames]) {
+pub fn converse(one: &mut Party, other: &mut Party, messages: &[Frames]) {
     let (first, second) = match PAIRINGS.contains(&(one.socket_type, other.socket_type)) {
         true => (one, other),
         false => (other, one),
@@ -85,53 +71,53 @@ fn assert_same(actual: &[Vec<u8>], expected: &[Vec<u8>]) {
     assert!(actual == expected, "got {:?}, expected {:?}", outline(actual), outline(expected));
 }
 
-fn stream(sender: &mut Speaker, receiver: &mut Speaker, messages: &[Frames]) {
+fn stream(sender: &mut Party, receiver: &mut Party, messages: &[Frames]) {
     for message in messages {
         stream_one(sender, receiver, message);
     }
     let burst: Vec<Frames> = (0..200).map(|n| vec![format!("#{n}").into()]).collect();
-    burst.iter().for_each(|message| sender.party.send(message));
+    burst.iter().for_each(|message| sender.socket.send(message));
     for message in &burst {
-        assert_same(&receiver.party.recv(), message);
+        assert_same(&receiver.socket.recv(), message);
     }
 }
 
-fn call(client: &mut Speaker, server: &mut Speaker, body: &[Vec<u8>]) {
+fn call(client: &mut Party, server: &mut Party, body: &[Vec<u8>]) {
     let (client_adds, server_sees): (&[&str], &[&str]) =
         match (client.socket_type, server.socket_type) {
-            (Req, Router) => (&[], &[client.id, ""]),
+            (Req, Router) => (&[], &[&client.name, ""]),
             (Dealer, Rep) => (&[""], &[]),
-            (Dealer, Router) => (&[], &[client.id]),
-            (Router, Router) => (&[server.id], &[client.id]),
+            (Dealer, Router) => (&[], &[&client.name]),
+            (Router, Router) => (&[&server.name], &[&client.name]),
             _ => (&[], &[]),
         };
     let wrap = |envelope: &[&str]| -> Frames {
         let envelope = envelope.iter().map(|frame| frame.as_bytes().to_vec());
         envelope.chain(body.iter().cloned()).collect()
     };
-    let request = wrap(client_adds);
-    let serve = &mut || assert_same(&server.party.echo(), &wrap(server_sees));
-    assert_same(&client.party.ask(&request, serve), &request);
+    let (request, seen) = (wrap(client_adds), wrap(server_sees));
+    let serve = &mut || assert_same(&server.socket.echo(), &seen);
+    assert_same(&client.socket.ask(&request, serve), &request);
 }
 
-fn publish(publisher: &mut Speaker, subscriber: &mut Speaker, messages: &[Frames]) {
+fn publish(publisher: &mut Party, subscriber: &mut Party, messages: &[Frames]) {
     let text = |frames: &[&str]| -> Frames { frames.iter().map(|&frame| frame.into()).collect() };
     let long_prefix = "p".repeat(300);
 
     // These two are in sorted order, which is how libzmq sends those from before a handshake.
-    subscriber.party.subscribe(b"news");
+    subscriber.socket.subscribe(b"news");
     catch_up(publisher, subscriber, "probe 1");
     for unwanted in [&["other"][..], &["new"], &["ne", "ws"], &["", "news"]] {
-        publisher.party.send(&text(unwanted));
+        publisher.socket.send(&text(unwanted));
     }
     stream_one(publisher, subscriber, &text(&["news/1", "body"]));
 
-    subscriber.party.unsubscribe(b"news");
+    subscriber.socket.unsubscribe(b"news");
     catch_up(publisher, subscriber, &long_prefix);
-    publisher.party.send(&text(&["news/2"]));
+    publisher.socket.send(&text(&["news/2"]));
     stream_one(publisher, subscriber, &text(&[&long_prefix, "only this"]));
 
-    subscriber.party.subscribe(b"");
+    subscriber.socket.subscribe(b"");
     catch_up(publisher, subscriber, "probe 3");
     stream(publisher, subscriber, messages);
 
@@ -139,7 +125,7 @@ fn publish(publisher: &mut Speaker, subscriber: &mut Speaker, messages: &[Frames
         let long = format!("\x01{long_prefix}");
         let changes = ["\x01news", "\x01probe 1", "\0news", &long, "\x01"];
         for change in changes.into_iter().chain(["\x01probe 3"]) {
-            assert_same(&publisher.party.recv(), &text(&[change]));
+            assert_same(&publisher.socket.recv(), &text(&[change]));
         }
         if subscriber.socket_type == XSub {
             stream_one(subscriber, publisher, &text(&["upstream"]));
@@ -147,27 +133,27 @@ fn publish(publisher: &mut Speaker, subscriber: &mut Speaker, messages: &[Frames
     }
 }
 
-fn stream_one(sender: &mut Speaker, receiver: &mut Speaker, message: &[Vec<u8>]) {
-    sender.party.send(message);
-    assert_same(&receiver.party.recv(), message);
+fn stream_one(sender: &mut Party, receiver: &mut Party, message: &[Vec<u8>]) {
+    sender.socket.send(message);
+    assert_same(&receiver.socket.recv(), message);
 }
 
 /// Returns once the publisher has every earlier subscription. libzmq's PUB does not tell, so this
 /// subscribes to `probe` and publishes it until it gets through.
-fn catch_up(publisher: &mut Speaker, subscriber: &mut Speaker, probe: &str) {
-    subscriber.party.subscribe(probe.as_bytes());
+fn catch_up(publisher: &mut Party, subscriber: &mut Party, probe: &str) {
+    subscriber.socket.subscribe(probe.as_bytes());
     let (probe, last) = (vec![probe.into()], vec![probe.into(), b"last".into()]);
     let deadline = Instant::now() + PATIENCE;
     let mut arrived = loop {
         assert!(Instant::now() < deadline, "the subscription had no effect");
-        publisher.party.send(&probe);
-        if let Some(arrived) = subscriber.party.recv_within(Duration::from_millis(2)) {
+        publisher.socket.send(&probe);
+        if let Some(arrived) = subscriber.socket.recv_within(Duration::from_millis(2)) {
             break arrived;
         }
     };
-    publisher.party.send(&last);
+    publisher.socket.send(&last);
     while arrived != last {
         assert_same(&arrived, &probe);
-        arrived = subscriber.party.recv();
+        arrived = subscriber.socket.recv();
     }
 }

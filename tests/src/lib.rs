@@ -1,31 +1,31 @@
-//! What the test binaries of this package share.
+//! The helpers that this package's tests and programs share.
+//!
+//! Only `libzmq` and `process` need libzmq, and only `process` needs Unix.
 
+#![allow(missing_docs, missing_debug_implementations, reason = "only tests use this library")]
+
+mod checks;
 pub mod conversation;
-pub mod party;
+mod either;
+#[cfg(feature = "libzmq")]
+pub mod libzmq;
+mod numbers;
+mod party;
+#[cfg(all(unix, feature = "libzmq"))]
+pub mod process;
+pub mod raw;
+mod relay;
 pub mod scenario;
+mod sockets;
+mod transport;
 
-use std::time::{Duration, Instant};
-
-use zmtp_mio::{Event, Monitor};
-
-/// How long a test waits for something that should happen at once, before it fails.
-pub const PATIENCE: Duration = Duration::from_secs(30);
-
-/// Reads events until `pick` returns something for one.
-#[track_caller]
-pub fn await_event<T>(monitor: &Monitor, mut pick: impl FnMut(&Event) -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
-    let mut seen = Vec::new();
-    loop {
-        match monitor.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(event) => match pick(&event) {
-                Some(picked) => return picked,
-                None => seen.push(event.to_string()),
-            },
-            Err(error) => panic!("the event did not come ({error}); saw {seen:#?}"),
-        }
-    }
-}
+#[cfg(feature = "libzmq")]
+pub use self::libzmq::{BOTH, Peer};
+#[cfg(all(unix, feature = "libzmq"))]
+pub use self::process::Process;
+pub use self::{
+    checks::*, either::*, numbers::*, party::*, raw::Raw, relay::Relay, sockets::*, transport::*,
+};
 
 /// The manual's code is compiled and run as this module's doctests.
 #[cfg(doctest)]

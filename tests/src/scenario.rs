@@ -4,26 +4,24 @@ use std::{thread, time::Duration};
 
 use tempfile::TempDir;
 use zmtp_mio::{
-    Admit, Context, Event, Heartbeat, Login, Monitor, Options, ProtocolError, Reason, RoutingId,
-    Security, SocketType,
+    Admit, Context, Event, Heartbeat, Login, Monitor, Options, ProtocolError, Reason, Security,
+    SocketType,
     keys::{self, PublicKey, SecretKey},
 };
 
 use crate::{
-    await_event,
-    conversation::{PAIRINGS, Speaker, converse, samples},
-    party::{self, Api, Frames, Party},
+    AnySocket, Api, Frames, Party, Transport, await_event,
+    conversation::{PAIRINGS, converse, samples},
 };
 
 /// A context of libzmq.
 pub trait Libzmq {
     /// Makes a socket that does not linger.
-    fn socket(&self, socket_type: SocketType, settings: &[Setting]) -> Box<dyn Party>;
+    fn socket(&self, socket_type: SocketType, settings: &[Setting]) -> Box<dyn AnySocket>;
 }
 
 /// Options of libzmq.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "they are named after the options")]
 pub enum Setting {
     RoutingId(&'static str),
     HeartbeatInterval(Duration),
@@ -37,23 +35,13 @@ pub enum Setting {
 
 /// One of the two ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the names say it")]
 pub enum Side {
     Ours,
     Theirs,
 }
 
-/// A transport that both implementations have.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the names say it")]
-pub enum Transport {
-    Tcp,
-    Ipc,
-}
-
 /// A security mechanism, and the side that is its server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the names say it")]
 pub enum Guard {
     Null,
     Plain(Side),
@@ -62,7 +50,6 @@ pub enum Guard {
 
 /// How a socket of ours and one of libzmq's meet.
 #[derive(Debug, Clone, Copy)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Meeting {
     pub ours: SocketType,
     pub theirs: SocketType,
@@ -108,11 +95,10 @@ impl Meeting {
 const LOGIN: (&str, &str) = ("sensor", "correct horse");
 
 /// A libzmq, a context of ours, and what their sockets need to meet.
-#[expect(missing_debug_implementations, reason = "a party has nothing to show")]
 pub struct Venue<'a> {
     libzmq: &'a dyn Libzmq,
     /// libzmq asks this socket about each client (RFC 27).
-    zap: Box<dyn Party>,
+    zap: Box<dyn AnySocket>,
     ctx: Context,
     server_key: SecretKey,
     client_key: SecretKey,
@@ -121,8 +107,8 @@ pub struct Venue<'a> {
 /// libzmq's socket goes first, so that ours never waits for it to read.
 struct Couple {
     meeting: Meeting,
-    theirs: Speaker,
-    ours: Speaker,
+    theirs: Party,
+    ours: Party,
     events: Monitor,
     _folder: TempDir,
 }
@@ -346,40 +332,23 @@ impl<'a> Venue<'a> {
 
     fn introduce(&self, meeting: Meeting, options: Options, mut settings: Vec<Setting>) -> Couple {
         settings.push(Setting::RoutingId("theirs"));
-        let mut theirs = Speaker {
-            party: self.libzmq.socket(meeting.theirs, &settings),
-            socket_type: meeting.theirs,
-            id: "theirs",
-        };
+        let theirs = self.libzmq.socket(meeting.theirs, &settings);
+        let mut theirs = Party::around(theirs, meeting.theirs, "theirs");
         // A second attempt would leave libzmq asking about a client that nobody expects.
         let options = options.reconnect(Duration::MAX, Duration::MAX);
-        let (mut ours, events) = speaker(&self.ctx, meeting.api, meeting.ours, "ours", options);
+        let mut ours = Party::announcing(&self.ctx, meeting.api, meeting.ours, "ours", options);
+        let events = ours.monitor();
 
         let folder = TempDir::new().unwrap();
         let wanted = match meeting.transport {
-            Transport::Tcp => "tcp://127.0.0.1:*".to_owned(),
+            Transport::Tcp => crate::TCP.to_owned(),
             Transport::Ipc => format!("ipc://{}/socket", folder.path().display()),
+            Transport::Inproc => panic!("libzmq cannot reach our inproc endpoints"),
         };
         match meeting.binder {
-            Side::Ours => theirs.party.connect(&ours.party.bind(&wanted)),
-            Side::Theirs => ours.party.connect(&theirs.party.bind(&wanted)),
+            Side::Ours => theirs.socket.connect(&ours.socket.bind(&wanted)),
+            Side::Theirs => ours.socket.connect(&theirs.socket.bind(&wanted)),
         }
         Couple { meeting, theirs, ours, events, _folder: folder }
     }
-}
-
-/// A socket of ours, which announces `id` if its type can.
-pub fn speaker(
-    ctx: &Context,
-    api: Api,
-    socket_type: SocketType,
-    id: &'static str,
-    mut options: Options,
-) -> (Speaker, Monitor) {
-    if socket_type.announces_routing_id() {
-        options = options.routing_id(RoutingId::new(id).unwrap());
-    }
-    let (party, events) = party::ours(ctx, api, socket_type, options);
-    let speaker = Speaker { party, socket_type, id };
-    (speaker, events)
 }

@@ -5,7 +5,7 @@
 
 use std::{
     collections::HashMap,
-    env, fs, iter,
+    env, fs,
     os::unix::process::ExitStatusExt,
     panic,
     process::{self, Command, Output, Stdio},
@@ -21,7 +21,7 @@ use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal
 use zmtp_mio::{
     Context, Error, Monitor, Pub, Pull, Push, Req, Result, Router, Socket, Sub, kind::Kind,
 };
-use zmtp_tests::PATIENCE;
+use zmtp_tests::{PATIENCE, TCP, pending};
 
 /// Messages are sent in a burst for each step.
 const STEP: Duration = Duration::from_millis(20);
@@ -74,8 +74,7 @@ fn main() -> Result<()> {
 
 /// The last events that `monitor` holds, one a line.
 fn latest(monitor: &Monitor) -> String {
-    let events = iter::from_fn(|| monitor.try_recv().ok());
-    let lines: Vec<String> = events.map(|event| format!("{event}\n")).collect();
+    let lines: Vec<String> = pending(monitor).map(|event| format!("{event}\n")).collect();
     lines[lines.len().saturating_sub(30)..].concat()
 }
 
@@ -229,7 +228,7 @@ impl Usage {
 
 fn bind_twice<T: Kind>(context: &Context) -> Result<(Socket<T>, [String; 2])> {
     let mut socket = context.socket::<T>()?;
-    let endpoints = [socket.bind("tcp://127.0.0.1:*")?, socket.bind("ipc://*")?];
+    let endpoints = [socket.bind(TCP)?, socket.bind("ipc://*")?];
     Ok((socket, endpoints.map(|endpoint| endpoint.to_string())))
 }
 

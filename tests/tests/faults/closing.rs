@@ -6,9 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use zmtp_mio::{Context, Error, Event, Options, Pub, Pull, Push, Req, SocketType};
+use zmtp_mio::{Endpoint, Error, Event, Options, Pub, Pull, Push, Req, SocketType};
+use zmtp_tests::*;
 
-use crate::support::*;
+use crate::{Suite, gauges};
 
 #[derive(Debug, Clone, Copy)]
 enum Chatter {
@@ -39,7 +40,7 @@ fn a_process_that_sends_one_and_returns_loses_nothing(peer: Peer, wire: Transpor
     let endpoint = wire.vacant();
     let mut pull = Party::new(peer, SocketType::Pull, "").bind(&endpoint);
     for trial in (0..200).map(|trial| trial.to_string()) {
-        let sender = Process::start(&["send and return", &endpoint, &trial]);
+        let sender = Process::start(&["send and return", &endpoint.to_string(), &trial]);
         assert_eq!(pull.recv(), trial.as_bytes());
         sender.await_success();
     }
@@ -48,16 +49,15 @@ fn a_process_that_sends_one_and_returns_loses_nothing(peer: Peer, wire: Transpor
 /// Closing a connection with unread input resets it, which costs libzmq's own senders their tail.
 fn a_chatty_receiver_gets_the_tail(wire: Transport, chatter: Chatter) {
     const COUNT: u64 = 3000;
-    let (mut publisher, endpoint) = bound::<Pub>(wire, Options::new());
+    let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), Options::new());
     let reader = thread::spawn(move || {
-        let subscriber = zmq::Context::new().socket(zmq::SUB).unwrap();
-        subscriber.set_rcvtimeo(PATIENCE.as_millis() as i32).unwrap();
+        let subscriber = libzmq::socket(SocketType::Sub);
         if let Chatter::Heartbeats = chatter {
             subscriber.set_heartbeat_ivl(10).unwrap();
             subscriber.set_heartbeat_timeout(PATIENCE.as_millis() as i32).unwrap();
         }
         subscriber.set_subscribe(b"").unwrap();
-        subscriber.connect(&endpoint).unwrap();
+        subscriber.connect(&endpoint.to_string()).unwrap();
         for n in 0..COUNT {
             assert_eq!(number(&subscriber.recv_bytes(0).unwrap()), n);
             if n % 10 == 0 {
@@ -76,9 +76,9 @@ fn a_chatty_receiver_gets_the_tail(wire: Transport, chatter: Chatter) {
 
 fn a_request_for_a_server_that_never_appears_is_reported(transport: Transport) {
     let options = Options::new().linger(ms(200));
-    let mut req = connected::<Req>(&transport.vacant(), options.clone());
+    let mut req = context().dialing::<Req>(&transport.vacant(), options.clone());
     assert!(matches!(req.request_timeout("anyone?", ms(10)), Err(Error::TimedOut)));
-    let mut push = connected::<Push>(&transport.vacant(), options);
+    let mut push = context().dialing::<Push>(&transport.vacant(), options);
     push.send("anyone?").unwrap();
     for outcome in [req.close(), push.close()] {
         assert!(matches!(outcome, Err(Error::Unsent { messages: 1, .. })), "{outcome:?}");
@@ -86,7 +86,8 @@ fn a_request_for_a_server_that_never_appears_is_reported(transport: Transport) {
 }
 
 fn what_a_frozen_peer_was_not_sent_is_reported(peer: Peer, wire: Transport) {
-    let (mut push, endpoint) = bound::<Push>(wire, Options::new().linger(ms(300)));
+    let (mut push, endpoint) =
+        context().bound::<Push>(wire.vacant(), Options::new().linger(ms(300)));
     let frozen = Process::party("echo", peer, SocketType::Pull, "", &endpoint);
     push.wait_for_peers(1, PATIENCE).unwrap();
     push.send(numbered(END, 8)).unwrap();
@@ -105,7 +106,8 @@ fn what_a_frozen_peer_was_not_sent_is_reported(peer: Peer, wire: Transport) {
 }
 
 fn a_peer_that_only_says_that_it_is_reading_cannot_hold_close() {
-    let (mut push, endpoint) = bound::<Push>(Transport::Tcp, Options::new().linger(ms(20)));
+    let (mut push, endpoint) =
+        context().bound::<Push>(Transport::Tcp.vacant(), Options::new().linger(ms(20)));
     let mut liar = Raw::join(&endpoint, "PULL");
     fill(&push.monitor(), KIB, |body, limit| push.send_timeout(body, limit));
     let closer = thread::spawn(move || push.close());
@@ -120,7 +122,8 @@ fn a_peer_that_only_says_that_it_is_reading_cannot_hold_close() {
 
 /// Its kernel has everything, but would drop it for the reset that answers the peer's next byte.
 fn a_peer_that_never_closes_is_not_vouched_for(linger: Duration) {
-    let (mut push, endpoint) = bound::<Push>(Transport::Tcp, Options::new().linger(linger));
+    let (mut push, endpoint) =
+        context().bound::<Push>(Transport::Tcp.vacant(), Options::new().linger(linger));
     let _idle = Raw::join(&endpoint, "PULL");
     push.send("tail").unwrap();
     let outcome = push.close_timeout(ms(1000));
@@ -131,7 +134,7 @@ fn a_peer_that_never_closes_is_not_vouched_for(linger: Duration) {
 }
 
 fn our_receiver_confirms_the_tail_before_its_application_reads(transport: Transport) {
-    let context = Context::new().unwrap();
+    let context = context();
     let mut pull = context.socket_with::<Pull>(Options::new().queue_limit(1)).unwrap();
     let mut push = context.socket::<Push>().unwrap();
     push.connect(pull.bind(transport.vacant()).unwrap()).unwrap();
@@ -148,9 +151,9 @@ fn our_receiver_confirms_the_tail_before_its_application_reads(transport: Transp
 fn a_peer_that_comes_late_in_the_linger_is_served() {
     const COUNT: u64 = 20_000;
     let (listener, linger) = (listener(), ms(10_000));
-    let endpoint = format!("tcp://{}", listener.local_addr().unwrap());
+    let endpoint = Endpoint::from(listener.local_addr().unwrap());
     let options = Options::new().queue_limit(64 * MIB).linger(linger).handshake_timeout(PATIENCE);
-    let mut push = connected::<Push>(&endpoint, options);
+    let mut push = context().dialing::<Push>(&endpoint, options);
     (0..COUNT).for_each(|n| push.send(numbered(n, KIB)).unwrap());
     let closer = thread::spawn(move || push.close());
     // It joins after the last look for progress, and starts reading after the first deadline.
@@ -165,7 +168,8 @@ fn a_peer_that_comes_late_in_the_linger_is_served() {
 /// The sender stands for one behind a slow link, with much left in its kernel when it sees our end.
 fn unbinding_waits_for_a_sender_that_is_still_sending() {
     const COUNT: u64 = 60;
-    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new().queue_limit(1));
+    let (mut pull, endpoint) =
+        context().bound::<Pull>(Transport::Tcp.vacant(), Options::new().queue_limit(1));
     let mut sender = Raw::join(&endpoint, "PUSH");
     pull.wait_for_peers(1, PATIENCE).unwrap();
     pull.unbind(&endpoint).unwrap();
@@ -178,14 +182,14 @@ fn unbinding_waits_for_a_sender_that_is_still_sending() {
 }
 
 fn a_peer_that_dies_with_the_tail_unread_is_reported(peer: Peer, wire: Transport) {
-    let (mut push, endpoint) = bound::<Push>(wire, Options::new());
+    let (mut push, endpoint) = context().bound::<Push>(wire.vacant(), Options::new());
     let doomed = Process::counter(peer, SocketType::Pull, &endpoint);
     push.wait_for_peers(1, PATIENCE).unwrap();
     doomed.freeze();
     (0..10).for_each(|n| push.send(numbered(n, 100)).unwrap());
     let closer = thread::spawn(move || push.close());
     // Closing has begun once the endpoint is free.
-    let mut successor = Context::new().unwrap().socket::<Push>().unwrap();
+    let mut successor = context().socket::<Push>().unwrap();
     falls_to("binds that fail", 0, || successor.bind(&endpoint).is_err().into());
     drop(doomed);
     let outcome = closer.join().unwrap();
@@ -193,7 +197,8 @@ fn a_peer_that_dies_with_the_tail_unread_is_reported(peer: Peer, wire: Transport
 }
 
 fn what_a_frozen_pull_was_not_sent_goes_to_a_live_one(wire: Transport) {
-    let (mut push, endpoint) = bound::<Push>(wire, Options::new().linger(ms(2000)));
+    let (mut push, endpoint) =
+        context().bound::<Push>(wire.vacant(), Options::new().linger(ms(2000)));
     let frozen = Process::counter(Peer::Libzmq, SocketType::Pull, &endpoint);
     push.wait_for_peers(1, PATIENCE).unwrap();
     frozen.freeze();
@@ -207,7 +212,7 @@ fn what_a_frozen_pull_was_not_sent_goes_to_a_live_one(wire: Transport) {
 }
 
 fn a_receiver_counts_what_it_leaves_unread(transport: Transport) {
-    let (mut pull, mut push) = joined::<Pull, Push>(transport);
+    let (mut pull, mut push) = context().joined::<Pull, Push>(transport.vacant());
     (0..1000).for_each(|n| push.send(numbered(n, 100)).unwrap());
     push.flush().unwrap();
     pull.recv().unwrap();
@@ -216,8 +221,9 @@ fn a_receiver_counts_what_it_leaves_unread(transport: Transport) {
 }
 
 fn unbinding_with_a_full_inbox_loses_nothing_uncounted(wire: Transport) {
-    let (mut pull, endpoint) = bound::<Pull>(wire, Options::new().queue_limit(1));
-    let (monitor, mut push) = (pull.monitor(), connected::<Push>(&endpoint, eager()));
+    let (mut pull, endpoint) =
+        context().bound::<Pull>(wire.vacant(), Options::new().queue_limit(1));
+    let (monitor, mut push) = (pull.monitor(), context().dialing::<Push>(&endpoint, eager()));
     pull.wait_for_peers(1, PATIENCE).unwrap();
     // Few enough for the receiving kernel to take them all.
     for n in 0..50 {
@@ -225,14 +231,14 @@ fn unbinding_with_a_full_inbox_loses_nothing_uncounted(wire: Transport) {
         push.flush().unwrap();
     }
     pull.unbind(&endpoint).unwrap();
-    expect_event!(&monitor, Event::Disconnected { .. });
+    expect_event!(monitor, Event::Disconnected { .. });
     while pull.try_recv().is_ok() {}
     let stats = pull.stats();
     assert_eq!(stats.received + stats.discarded, 50);
 }
 
 fn a_receiver_closes_under_a_flood() {
-    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
+    let (mut pull, endpoint) = context().bound::<Pull>(Transport::Tcp.vacant(), Options::new());
     let mut flooder = Raw::join(&endpoint, "PUSH");
     let flood = thread::spawn(move || {
         let bytes = raw::message(&[&[0; 8 * KIB]]);
@@ -255,19 +261,17 @@ fn leaks_nothing(work: impl FnOnce()) {
 
 fn five_thousand_sockets_come_and_go(transport: Transport) {
     leaks_nothing(|| {
-        let context = Context::new().unwrap();
+        let context = context();
         let mut pull = context.socket::<Pull>().unwrap();
         let (live, dead) = (pull.bind(transport.vacant()).unwrap(), transport.vacant());
-        let send_and_drop = |endpoint: &str, options| {
+        let send_and_drop = |endpoint: &Endpoint, options| {
             let mut push = context.socket_with::<Push>(options).unwrap();
             push.connect(endpoint).unwrap();
             push.send("once").unwrap();
         };
         thread::scope(|scope| {
             for _ in 0..4 {
-                scope.spawn(|| {
-                    (0..1250).for_each(|_| send_and_drop(&live.to_string(), Options::new()))
-                });
+                scope.spawn(|| (0..1250).for_each(|_| send_and_drop(&live, Options::new())));
             }
             scope.spawn(|| {
                 (0..1000).for_each(|n| send_and_drop(&dead, Options::new().linger(ms(n % 2))))
@@ -280,12 +284,12 @@ fn five_thousand_sockets_come_and_go(transport: Transport) {
 
 fn contexts_come_and_go() {
     leaks_nothing(|| {
-        let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
+        let (mut pull, endpoint) = context().bound::<Pull>(Transport::Tcp.vacant(), Options::new());
         thread::scope(|scope| {
             for _ in 0..4 {
                 scope.spawn(|| {
                     (0..250).for_each(|_| {
-                        connected::<Push>(&endpoint, Options::new()).send("once").unwrap()
+                        context().dialing::<Push>(&endpoint, Options::new()).send("once").unwrap()
                     })
                 });
             }

@@ -3,12 +3,13 @@
 use std::thread;
 
 use zmtp_mio::{
-    Dealer, Options, Pub, Pull, Push, Router, Socket, Sub,
+    Dealer, Endpoint, Options, Pub, Pull, Push, Router, Socket, Sub,
     kind::{Receives, Sends},
     proxy,
 };
+use zmtp_tests::*;
 
-use crate::support::*;
+use crate::{Suite, gauges};
 
 #[derive(Debug, Clone, Copy)]
 enum Load {
@@ -31,9 +32,13 @@ pub(crate) fn cases(suite: &mut Suite) {
 }
 
 /// Has `count` peers of this type connect, and returns a check on what each costs while idle.
-fn gather(socket_type: &str, count: usize, endpoint: &str) -> (Process, impl Fn(&str) + use<>) {
+fn gather(
+    socket_type: &str,
+    count: usize,
+    endpoint: &Endpoint,
+) -> (Process, impl Fn(&str) + use<>) {
     let before = gauges::memory();
-    let crowd = Process::start(&["crowd", socket_type, &count.to_string(), endpoint]);
+    let crowd = Process::start(&["crowd", socket_type, &count.to_string(), &endpoint.to_string()]);
     assert_eq!(crowd.line(), "joined");
     let each = move || gauges::memory().saturating_sub(before) / count;
     (crowd, move |when| falls_to(&format!("bytes a connection {when}"), 4 * KIB, each))
@@ -41,7 +46,7 @@ fn gather(socket_type: &str, count: usize, endpoint: &str) -> (Process, impl Fn(
 
 fn one_publisher_holds_ten_thousand_subscribers() {
     const COUNT: usize = 10_000;
-    let (mut publisher, endpoint) = bound::<Pub>(Transport::Tcp, Options::new());
+    let (mut publisher, endpoint) = context().bound::<Pub>(Transport::Tcp.vacant(), Options::new());
     let (mut crowd, assert_cheap) = gather("SUB", COUNT, &endpoint);
     publisher.wait_for_subscribers(COUNT, PATIENCE).unwrap();
     assert_cheap("before traffic");
@@ -57,7 +62,7 @@ fn one_publisher_holds_ten_thousand_subscribers() {
 
 fn an_idle_sender_costs_its_receiver_little() {
     const COUNT: usize = 1000;
-    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
+    let (mut pull, endpoint) = context().bound::<Pull>(Transport::Tcp.vacant(), Options::new());
     let (mut crowd, assert_cheap) = gather("PUSH", COUNT, &endpoint);
     assert_cheap("before traffic");
     for size in [16, 20 * KIB, 200 * KIB] {
@@ -94,12 +99,12 @@ fn assert_stream_is_batched(sender: &mut Socket<impl Sends>, receiver: &mut Sock
 }
 
 fn a_pipeline_allocates_by_the_batch(transport: Transport) {
-    let (mut push, mut pull) = joined::<Push, Pull>(transport);
+    let (mut push, mut pull) = context().joined::<Push, Pull>(transport.vacant());
     assert_stream_is_batched(&mut push, &mut pull);
 }
 
 fn a_subscription_allocates_by_the_batch(transport: Transport) {
-    let (mut publisher, mut subscriber) = joined::<Pub, Sub>(transport);
+    let (mut publisher, mut subscriber) = context().joined::<Pub, Sub>(transport.vacant());
     subscriber.subscribe([0]).unwrap();
     subscriber.subscribe("t").unwrap();
     // The second subscription has arrived once a message for it does.
@@ -115,7 +120,8 @@ fn a_subscription_allocates_by_the_batch(transport: Transport) {
 fn a_working_publisher_batches_for_its_many_subscribers() {
     const MESSAGES: usize = 2000;
     const SUBSCRIBERS: usize = 200;
-    let (mut publisher, endpoint) = bound::<Pub>(Transport::Tcp, Options::new().linger(ms(0)));
+    let (mut publisher, endpoint) =
+        context().bound::<Pub>(Transport::Tcp.vacant(), Options::new().linger(ms(0)));
     let subscribe = |_| {
         let mut subscriber = Raw::join(&endpoint, "SUB");
         subscriber.write(&raw::subscription(b""));
@@ -135,7 +141,7 @@ fn a_working_publisher_batches_for_its_many_subscribers() {
 }
 
 fn a_router_allocates_by_the_batch(transport: Transport) {
-    let (mut router, mut dealer) = joined::<Router, Dealer>(transport);
+    let (mut router, mut dealer) = context().joined::<Router, Dealer>(transport.vacant());
     let mut id = None;
     assert_batched(|body| dealer.send(body).unwrap(), || id = Some(router.recv().unwrap().0));
     let id = id.unwrap();
@@ -143,8 +149,8 @@ fn a_router_allocates_by_the_batch(transport: Transport) {
 }
 
 fn a_proxy_allocates_by_the_batch(transport: Transport) {
-    let (mut push, mut front) = joined::<Push, Pull>(transport);
-    let (mut back, mut pull) = joined::<Push, Pull>(transport);
+    let (mut push, mut front) = context().joined::<Push, Pull>(transport.vacant());
+    let (mut back, mut pull) = context().joined::<Push, Pull>(transport.vacant());
     let stopper = front.interrupter();
     let forwarder = thread::spawn(move || proxy(&mut front, &mut back, None));
     assert_stream_is_batched(&mut push, &mut pull);
@@ -168,7 +174,8 @@ impl Load {
     /// The allocations, and their bytes, that a publisher makes to take this load and to drop it.
     fn cost(self, scale: usize) -> [usize; 2] {
         let (peers, input) = self.input(scale);
-        let (publisher, endpoint) = bound::<zmtp_mio::XPub>(Transport::Tcp, Options::new());
+        let (publisher, endpoint) =
+            context().bound::<zmtp_mio::XPub>(Transport::Tcp.vacant(), Options::new());
         let before = (gauges::allocations(), gauges::bytes_allocated(), gauges::cpu_time());
         let visit = |_| {
             let mut peer = Raw::join(&endpoint, "SUB");

@@ -1,8 +1,9 @@
 //! A connection may end at any byte.
 
-use zmtp_mio::{Event, SocketType};
+use zmtp_mio::{Endpoint, Event, SocketType};
+use zmtp_tests::{conversation::PAIRINGS, *};
 
-use crate::support::*;
+use crate::Suite;
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_client_leaves_at_each_byte, socket_type in SocketType::ALL);
@@ -11,7 +12,7 @@ pub(crate) fn cases(suite: &mut Suite) {
 }
 
 fn partner(socket_type: SocketType) -> SocketType {
-    let mut pairs = PAIRS.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
+    let mut pairs = PAIRINGS.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
     pairs.find(|pair| pair.0 == socket_type).unwrap().1
 }
 
@@ -23,7 +24,7 @@ fn cut_everywhere(near: &mut Party, mut open: impl FnMut() -> Raw) {
     for len in 0..bytes.len() {
         for leave in [Raw::reset, drop] {
             let mut far = open();
-            expect_event!(&monitor, Event::Connected { .. });
+            expect_event!(monitor, Event::Connected { .. });
             far.write(&bytes[..len]);
             leave(far);
             await_event(&monitor, ending);
@@ -44,9 +45,9 @@ fn a_client_leaves_at_each_byte(socket_type: SocketType) {
 
 fn a_server_leaves_at_each_byte(socket_type: SocketType) {
     let (listener, far_type) = (listener(), partner(socket_type));
-    let endpoint = format!("tcp://{}", listener.local_addr().unwrap());
-    let mut near =
-        Party::ours(socket_type, "near", eager().reconnect(ms(1), ms(1))).connect(&endpoint);
+    let endpoint = Endpoint::from(listener.local_addr().unwrap());
+    let mut near = Party::ours(Api::Blocking, socket_type, "near", eager().reconnect(ms(1), ms(1)))
+        .connect(&endpoint);
     cut_everywhere(&mut near, || Raw::new(listener.accept().unwrap().0));
     drop(listener);
     Process::server(Peer::Libzmq, far_type, "next", &endpoint)

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use zmtp_mio::{Error, Event, Options, ProtocolError, Pub, Pull, Push, Reason, SocketType};
+use zmtp_tests::*;
 
-use crate::support::*;
+use crate::Suite;
 
 const LIMIT: Duration = Duration::from_secs(10);
 
@@ -16,7 +17,7 @@ pub(crate) fn cases(suite: &mut Suite) {
 }
 
 fn close_gives_up_after_ten_seconds() {
-    let mut push = connected::<Push>(&Transport::Tcp.vacant(), Options::new());
+    let mut push = context().dialing::<Push>(&Transport::Tcp.vacant(), Options::new());
     push.send("anyone?").unwrap();
     let start = Instant::now();
     let outcome = push.close();
@@ -25,7 +26,8 @@ fn close_gives_up_after_ten_seconds() {
 }
 
 fn a_frozen_subscriber_is_passed_over_after_ten_seconds() {
-    let (mut publisher, endpoint) = bound::<Pub>(Transport::Tcp, Options::new().linger(ms(0)));
+    let (mut publisher, endpoint) =
+        context().bound::<Pub>(Transport::Tcp.vacant(), Options::new().linger(ms(0)));
     let frozen = Process::counter(Peer::Libzmq, SocketType::Sub, &endpoint);
     let mut live = Party::new(Peer::Ours, SocketType::Sub, "").connect(&endpoint);
     publisher.wait_for_subscribers(2, PATIENCE).unwrap();
@@ -39,7 +41,7 @@ fn a_frozen_subscriber_is_passed_over_after_ten_seconds() {
 }
 
 fn a_handshake_has_ten_seconds() {
-    let (pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
+    let (pull, endpoint) = context().bound::<Pull>(Transport::Tcp.vacant(), Options::new());
     let start = Instant::now();
     let _silent = Raw::connect(&endpoint);
     let reason = await_event(&pull.monitor(), ending);
@@ -48,7 +50,7 @@ fn a_handshake_has_ten_seconds() {
 }
 
 fn retries_slow_down_to_five_seconds() {
-    let pull = connected::<Pull>(&Transport::Tcp.vacant(), Options::new());
+    let pull = context().dialing::<Pull>(&Transport::Tcp.vacant(), Options::new());
     let monitor = pull.monitor();
     let shortened = [100, 200, 400, 800, 1600, 3200, 5000].map(ms).map(|full| {
         let delay = await_event(&monitor, |event| match event {

@@ -1,8 +1,9 @@
 //! Each message reaches the peer that it is meant for, or is counted.
 
-use zmtp_mio::{Admit, Event, Login, Options, Pair, Push, Req, Security};
+use zmtp_mio::{Admit, Event, Login, Options, Pair, Push, Req, Security, SocketType};
+use zmtp_tests::*;
 
-use crate::support::*;
+use crate::Suite;
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, large_messages_are_counted_after_a_write_fails_halfway);
@@ -12,7 +13,8 @@ pub(crate) fn cases(suite: &mut Suite) {
 
 /// Large messages are written from the caller's memory, and the receiver dies inside one.
 fn large_messages_are_counted_after_a_write_fails_halfway() {
-    let (mut push, endpoint) = bound::<Push>(Transport::Tcp, Options::new().linger(ms(0)));
+    let (mut push, endpoint) =
+        context().bound::<Push>(Transport::Tcp.vacant(), Options::new().linger(ms(0)));
     let (monitor, body, mut accepted) = (push.monitor(), numbered(0, 32 * MIB), 0);
     for _ in 0..5 {
         let mut doomed = Raw::join(&endpoint, "PULL");
@@ -26,18 +28,16 @@ fn large_messages_are_counted_after_a_write_fails_halfway() {
             accepted += 1;
             accepted += (0..100).take_while(|_| push.try_send(&body[..100 * KIB]).is_ok()).count();
         });
-        expect_event!(&monitor, Event::Disconnected { .. });
+        expect_event!(monitor, Event::Disconnected { .. });
         assert_eq!(push.stats().sent, accepted as u64);
     }
 }
 
 /// libzmq keeps the queue of an endpoint that it connects to, so cutting the link kills no reply.
 fn a_bound_req_never_takes_an_earlier_reply() {
-    let (mut req, endpoint) = bound::<Req>(Transport::Tcp, Options::new());
-    let rep = zmq::Context::new().socket(zmq::REP).unwrap();
-    rep.set_rcvtimeo(PATIENCE.as_millis() as i32).unwrap();
-    rep.set_linger(0).unwrap();
-    rep.connect(&endpoint).unwrap();
+    let (mut req, endpoint) = context().bound::<Req>(Transport::Tcp.vacant(), Options::new());
+    let rep = libzmq::socket(SocketType::Rep);
+    rep.connect(&endpoint.to_string()).unwrap();
     let abandoned = req.send("old").unwrap();
     let mut request = rep.recv_bytes(0).unwrap();
     drop(abandoned);
@@ -45,7 +45,7 @@ fn a_bound_req_never_takes_an_earlier_reply() {
     pending(&monitor).count();
     let mut reply = req.send("new").unwrap();
     if pending(&monitor).any(|event| ending(&event).is_some()) {
-        expect_event!(&monitor, Event::HandshakeDone { .. });
+        expect_event!(monitor, Event::HandshakeDone { .. });
     }
     rep.send(&request, 0).unwrap();
     request = rep.recv_bytes(0).unwrap();
@@ -55,16 +55,16 @@ fn a_bound_req_never_takes_an_earlier_reply() {
 
 fn a_pair_gives_the_next_user_nothing_of_the_last(wire: Transport) {
     let server = Options::new().security(Security::plain_server(Admit::any()));
-    let (mut host, endpoint) = bound::<Pair>(wire, server);
+    let (mut host, endpoint) = context().bound::<Pair>(wire.vacant(), server);
     let log_in = |user| {
         let login = Security::plain_client(Login::new(user, "").unwrap());
-        connected::<Pair>(&endpoint, eager().security(login).queue_limit(KIB).linger(ms(0)))
+        context().dialing::<Pair>(&endpoint, eager().security(login).queue_limit(KIB).linger(ms(0)))
     };
     let (monitor, ann) = (host.monitor(), log_in("ann"));
     host.wait_for_peers(1, PATIENCE).unwrap();
     fill(&monitor, KIB, |body, limit| host.send_timeout(body, limit));
     drop(ann);
-    expect_event!(&monitor, Event::Disconnected { dropped: 1000.., .. });
+    expect_event!(monitor, Event::Disconnected { dropped: 1000.., .. });
 
     let mut bob = log_in("bob");
     host.send_timeout("for bob", PATIENCE).unwrap();

@@ -3,8 +3,9 @@
 use zmtp_mio::{
     Admit, Event, Options, Pub, Pull, Push, Reason, Security, SocketType, WhenFull, keys,
 };
+use zmtp_tests::{conversation::PAIRINGS, *};
 
-use crate::support::*;
+use crate::{Suite, gauges};
 
 const POLICIES: [WhenFull; 2] = [WhenFull::Wait, WhenFull::Drop];
 
@@ -24,7 +25,7 @@ pub(crate) fn cases(suite: &mut Suite) {
 fn what_a_frozen_subscriber_misses_is_counted(peer: Peer, wire: Transport, policy: WhenFull) {
     const COUNT: u64 = 3000;
     let options = Options::new().when_full(policy).stall_timeout(ms(500));
-    let (mut publisher, endpoint) = bound::<Pub>(wire, options);
+    let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), options);
     let monitor = publisher.monitor();
     let frozen = Process::counter(peer, SocketType::Sub, &endpoint);
     let mut fast = Party::new(peer, SocketType::Sub, "").connect(&endpoint);
@@ -36,7 +37,7 @@ fn what_a_frozen_subscriber_misses_is_counted(peer: Peer, wire: Transport, polic
         round.clone().for_each(|n| publisher.send(numbered(n, 8 * KIB)).unwrap());
         round.for_each(|n| assert_eq!(number(&fast.recv()), n));
     }
-    expect_event!(&monitor, Event::PeerPassedOver { .. });
+    expect_event!(monitor, Event::PeerPassedOver { .. });
     frozen.thaw();
     let reported = await_event(&monitor, |event| match event {
         Event::PeerResumed { dropped, .. } => Some(*dropped),
@@ -49,7 +50,8 @@ fn what_a_frozen_subscriber_misses_is_counted(peer: Peer, wire: Transport, polic
 }
 
 fn an_only_subscriber_is_waited_for(peer: Peer, wire: Transport) {
-    let (mut publisher, endpoint) = bound::<Pub>(wire, Options::new().stall_timeout(ms(20)));
+    let (mut publisher, endpoint) =
+        context().bound::<Pub>(wire.vacant(), Options::new().stall_timeout(ms(20)));
     let frozen = Process::counter(peer, SocketType::Sub, &endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
     frozen.freeze();
@@ -61,7 +63,7 @@ fn an_only_subscriber_is_waited_for(peer: Peer, wire: Transport) {
 
 fn large_messages_stay_within_the_byte_limit(wire: Transport, policy: WhenFull) {
     let options = Options::new().when_full(policy).stall_timeout(ms(200)).linger(ms(0));
-    let (mut publisher, endpoint) = bound::<Pub>(wire, options);
+    let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), options);
     let frozen = Process::counter(Peer::Libzmq, SocketType::Sub, &endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
     frozen.freeze();
@@ -77,7 +79,7 @@ fn large_messages_stay_within_the_byte_limit(wire: Transport, policy: WhenFull) 
 
 fn a_frozen_pull_holds_a_bounded_share(peer: Peer, wire: Transport) {
     const COUNT: u64 = 20_000;
-    let (mut push, endpoint) = bound::<Push>(wire, Options::new());
+    let (mut push, endpoint) = context().bound::<Push>(wire.vacant(), Options::new());
     let pulls = [(); 2].map(|()| Process::counter(peer, SocketType::Pull, &endpoint));
     push.wait_for_peers(2, PATIENCE).unwrap();
     pulls[0].freeze();
@@ -92,14 +94,14 @@ fn a_frozen_pull_holds_a_bounded_share(peer: Peer, wire: Transport) {
 }
 
 fn what_a_killed_pull_never_got_goes_to_the_next(peer: Peer, wire: Transport) {
-    let (mut push, endpoint) = bound::<Push>(wire, Options::new());
+    let (mut push, endpoint) = context().bound::<Push>(wire.vacant(), Options::new());
     let (monitor, doomed) = (push.monitor(), Process::counter(peer, SocketType::Pull, &endpoint));
     push.wait_for_peers(1, PATIENCE).unwrap();
     doomed.freeze();
     let sent = fill(&monitor, KIB, |body, limit| push.send_timeout(body, limit));
     let queued = (push.stats().queued_bytes / (KIB + 9)) as u64;
     drop(doomed);
-    expect_event!(&monitor, Event::Disconnected { dropped: 0 | 1, .. });
+    expect_event!(monitor, Event::Disconnected { dropped: 0 | 1, .. });
 
     let mut next = Party::new(peer, SocketType::Pull, "").connect(&endpoint);
     let first = number(&next.recv());
@@ -110,7 +112,8 @@ fn what_a_killed_pull_never_got_goes_to_the_next(peer: Peer, wire: Transport) {
 
 /// Its background thread still runs, and must not vouch for it.
 fn a_subscriber_whose_application_is_stuck_is_passed_over(wire: Transport) {
-    let (mut publisher, endpoint) = bound::<Pub>(wire, Options::new().stall_timeout(ms(500)));
+    let (mut publisher, endpoint) =
+        context().bound::<Pub>(wire.vacant(), Options::new().stall_timeout(ms(500)));
     let [_stuck, mut live] =
         [(); 2].map(|()| Party::new(Peer::Ours, SocketType::Sub, "").connect(&endpoint));
     publisher.wait_for_subscribers(2, PATIENCE).unwrap();
@@ -125,42 +128,47 @@ fn an_encrypted_queue_is_handed_on_whole() {
     let key = keys::generate().unwrap();
     let client = Security::curve_client(keys::generate().unwrap(), key.public_key());
     let server = Options::new().security(Security::curve_server(key, Admit::any()));
-    let (mut push, endpoint) = bound::<Push>(Transport::Tcp, server);
+    let (mut push, endpoint) = context().bound::<Push>(Transport::Tcp.vacant(), server);
     let pull = || {
-        Party::ours(SocketType::Pull, "", eager().security(client.clone()).queue_limit(KIB))
-            .connect(&endpoint)
+        Party::ours(
+            Api::Blocking,
+            SocketType::Pull,
+            "",
+            eager().security(client.clone()).queue_limit(KIB),
+        )
+        .connect(&endpoint)
     };
     let (monitor, doomed) = (push.monitor(), pull());
     push.wait_for_peers(1, PATIENCE).unwrap();
     let sent = fill(&monitor, KIB, |body, limit| push.send_timeout(body, limit));
     drop(doomed);
-    expect_event!(&monitor, Event::Disconnected { dropped: 0 | 1, .. });
+    expect_event!(monitor, Event::Disconnected { dropped: 0 | 1, .. });
     let mut next = pull();
     (number(&next.recv()) + 1..sent).for_each(|n| assert_eq!(number(&next.recv()), n));
 }
 
 /// It is written from the caller's memory, and has more pieces than one system call takes.
 fn a_peer_is_killed_while_a_huge_message_is_written(wire: Transport) {
-    let (mut push, endpoint) = bound::<Push>(wire, Options::new());
+    let (mut push, endpoint) = context().bound::<Push>(wire.vacant(), Options::new());
     let (monitor, frames) = (push.monitor(), vec![numbered(1, 8 * KIB); 5000]);
     let doomed = Process::counter(Peer::Libzmq, SocketType::Pull, &endpoint);
     push.wait_for_peers(1, PATIENCE).unwrap();
     doomed.freeze();
     push.send_multipart(&frames).unwrap();
     drop(doomed);
-    expect_event!(&monitor, Event::Disconnected { dropped: 1, .. });
+    expect_event!(monitor, Event::Disconnected { dropped: 1, .. });
 
-    let mut next = connected::<Pull>(&endpoint, Options::new());
+    let mut next = context().dialing::<Pull>(&endpoint, Options::new());
     push.send_multipart(&frames).unwrap();
     assert!(next.recv_timeout(PATIENCE).unwrap().iter().eq(&frames));
 }
 
 fn a_killed_peer_gives_one_event(peer: Peer, wire: Transport) {
-    for (near_type, far_type) in PAIRS.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
+    for (near_type, far_type) in PAIRINGS.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
         let endpoint = wire.vacant();
-        let near = Party::ours(near_type, "near", eager()).bind(&endpoint);
+        let near = Party::ours(Api::Blocking, near_type, "near", eager()).bind(&endpoint);
         let (monitor, far) = (near.monitor(), Process::client(peer, far_type, "far", &endpoint));
-        expect_event!(&monitor, Event::HandshakeDone { .. });
+        expect_event!(monitor, Event::HandshakeDone { .. });
         drop(far);
         let event = monitor.recv_timeout(PATIENCE).unwrap();
         assert!(
@@ -180,8 +188,8 @@ fn a_killed_peer_gives_one_event(peer: Peer, wire: Transport) {
 }
 
 fn a_flood_does_not_starve_a_quiet_sender() {
-    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
-    let mut flood = connected::<Push>(&endpoint, Options::new().linger(ms(0)));
+    let (mut pull, endpoint) = context().bound::<Pull>(Transport::Tcp.vacant(), Options::new());
+    let mut flood = context().dialing::<Push>(&endpoint, Options::new().linger(ms(0)));
     fill(&flood.monitor(), 256, |body, limit| flood.send_timeout(body, limit));
     let mut quiet = Raw::join(&endpoint, "PUSH");
     for _ in 0..10 {

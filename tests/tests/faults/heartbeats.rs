@@ -6,10 +6,12 @@ use std::{
 };
 
 use zmtp_mio::{
-    Error, Event, Heartbeat, Monitor, Options, ProtocolError, Pub, Reason, Socket, SocketType,
+    Endpoint, Error, Event, Heartbeat, Monitor, Options, ProtocolError, Pub, Reason, Socket,
+    SocketType,
 };
+use zmtp_tests::*;
 
-use crate::support::*;
+use crate::Suite;
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_subscriber_notices_a_jammed_relay_and_resubscribes, peer in BOTH);
@@ -32,7 +34,8 @@ fn a_subscriber_notices_a_jammed_relay_and_resubscribes(peer: Peer) {
     let endpoint = Transport::Tcp.vacant();
     let mut publisher = Party::new(peer, SocketType::Pub, "").bind(&endpoint);
     let relay = Relay::to(&endpoint);
-    let mut subscriber = Party::ours(SocketType::Sub, "", beating()).connect(&relay.endpoint);
+    let mut subscriber =
+        Party::ours(Api::Blocking, SocketType::Sub, "", beating()).connect(&relay.endpoint);
     let monitor = subscriber.monitor();
     let mut publish_until_heard = |body: &str| {
         while subscriber.take_turn("").is_none_or(|heard| heard != body) {
@@ -47,7 +50,7 @@ fn a_subscriber_notices_a_jammed_relay_and_resubscribes(peer: Peer) {
 }
 
 fn a_publisher_with_a_full_queue_notices_a_jammed_relay(peer: Peer) {
-    let (mut publisher, endpoint) = bound::<Pub>(Transport::Tcp, beating());
+    let (mut publisher, endpoint) = context().bound::<Pub>(Transport::Tcp.vacant(), beating());
     let (monitor, relay) = (publisher.monitor(), Relay::to(&endpoint));
     let _subscriber = Party::new(peer, SocketType::Sub, "").connect(&relay.endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
@@ -69,7 +72,8 @@ fn a_publisher_with_a_full_queue_notices_a_jammed_relay(peer: Peer) {
 
 /// A publisher that has written one message into a relay that forwards no more.
 fn jammed_after_one(peer: Peer) -> (Socket<Pub>, Monitor, (Relay, Party)) {
-    let (mut publisher, endpoint) = bound::<Pub>(Transport::Tcp, beating().linger(Duration::MAX));
+    let (mut publisher, endpoint) =
+        context().bound::<Pub>(Transport::Tcp.vacant(), beating().linger(Duration::MAX));
     let (monitor, relay) = (publisher.monitor(), Relay::to(&endpoint));
     let subscriber = Party::new(peer, SocketType::Sub, "").connect(&relay.endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
@@ -96,9 +100,10 @@ fn a_close_without_limit_notices_a_jammed_relay(peer: Peer) {
 fn a_close_waits_for_a_paused_peer_that_pings(wire: Transport) {
     const COUNT: u64 = 4000;
     let options = beating().linger(Duration::MAX).queue_limit(64 * KIB * KIB);
-    let (mut publisher, endpoint) = bound::<Pub>(wire, options);
+    let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), options);
     let mut subscriber =
-        Party::ours(SocketType::Sub, "", beating().queue_limit(64 * KIB)).connect(&endpoint);
+        Party::ours(Api::Blocking, SocketType::Sub, "", beating().queue_limit(64 * KIB))
+            .connect(&endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
     (0..COUNT).for_each(|n| publisher.send(numbered(n, 8 * KIB)).unwrap());
     let monitor = publisher.monitor();
@@ -135,13 +140,13 @@ fn a_subscriber_may_pause_past_its_own_timeout(peer: Peer, wire: Transport) {
     let (endpoint, options) = (wire.vacant(), beating().queue_limit(64 * KIB));
     pause_and_read(
         &mut Party::new(peer, SocketType::XPub, "").bind(&endpoint),
-        &mut Party::ours(SocketType::Sub, "", options).connect(&endpoint),
+        &mut Party::ours(Api::Blocking, SocketType::Sub, "", options).connect(&endpoint),
     );
 }
 
 fn a_subscriber_may_pause_past_the_timeout_of_its_publisher(peer: Peer) {
     let publisher = match peer {
-        Peer::Ours => Party::ours(SocketType::XPub, "", beating()),
+        Peer::Ours => Party::ours(Api::Blocking, SocketType::XPub, "", beating()),
         Peer::Libzmq => Party::libzmq(SocketType::XPub, "", |socket| {
             socket.set_heartbeat_ivl(100)?;
             socket.set_heartbeat_timeout(TIMEOUT_MS as i32)
@@ -150,14 +155,14 @@ fn a_subscriber_may_pause_past_the_timeout_of_its_publisher(peer: Peer) {
     let (endpoint, options) = (Transport::Tcp.vacant(), beating().queue_limit(64 * KIB));
     pause_and_read(
         &mut publisher.bind(&endpoint),
-        &mut Party::ours(SocketType::Sub, "", options).connect(&endpoint),
+        &mut Party::ours(Api::Blocking, SocketType::Sub, "", options).connect(&endpoint),
     );
 }
 
 fn a_thawed_process_reads_before_it_blames_its_peer() {
     let listener = listener();
-    let endpoint = format!("tcp://{}", listener.local_addr().unwrap());
-    let process = Process::start(&["impatient", &endpoint]);
+    let endpoint = Endpoint::from(listener.local_addr().unwrap());
+    let process = Process::start(&["impatient", &endpoint.to_string()]);
     let mut peer = Raw::new(listener.accept().unwrap().0).shake_hands("PUSH");
     assert!(peer.read_frame().starts_with(b"\x04PING"));
     process.freeze();

@@ -7,9 +7,10 @@ use std::{
 };
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use zmtp_mio::{Context, Event, Options, Pub, Pull, Push, SocketType};
+use zmtp_mio::{Event, Options, Pub, Pull, Push, SocketType};
+use zmtp_tests::*;
 
-use crate::support::*;
+use crate::{Suite, gauges};
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, an_idle_context_makes_no_wake_ups, transport in TRANSPORTS);
@@ -36,7 +37,7 @@ fn assert_no_spinning() {
 }
 
 fn an_idle_context_makes_no_wake_ups(transport: Transport) {
-    let (mut pull, mut push) = joined::<Pull, Push>(transport);
+    let (mut pull, mut push) = context().joined::<Pull, Push>(transport.vacant());
     (0..20_000).for_each(|n| push.send(numbered(n, 100)).unwrap());
     (0..20_000).for_each(|_| drop(pull.recv().unwrap()));
     falls_to("wake-ups between calls", 0, wake_ups_in_two_seconds);
@@ -49,8 +50,9 @@ fn an_idle_context_makes_no_wake_ups(transport: Transport) {
 }
 
 fn waiting_for_a_full_peer_does_not_spin(wire: Transport, linger: Duration) {
-    let (mut push, endpoint) = bound::<Push>(wire, Options::new().linger(linger));
-    let mut pull = connected::<Pull>(&endpoint, Options::new().linger(linger));
+    let (mut push, endpoint) =
+        context().bound::<Push>(wire.vacant(), Options::new().linger(linger));
+    let mut pull = context().dialing::<Pull>(&endpoint, Options::new().linger(linger));
     push.wait_for_peers(1, PATIENCE).unwrap();
     let sent = fill(&push.monitor(), KIB, |body, limit| push.send_timeout(body, limit));
     let sender = thread::spawn(move || push.send(numbered(sent, KIB)).map(|()| push));
@@ -63,7 +65,7 @@ fn waiting_for_a_full_peer_does_not_spin(wire: Transport, linger: Duration) {
 
 /// The sender's thread waits on no socket, and the receiver has another context.
 fn a_tail_leaves_without_another_call(wire: Transport) {
-    let (mut push, endpoint) = bound::<Push>(wire, Options::new());
+    let (mut push, endpoint) = context().bound::<Push>(wire.vacant(), Options::new());
     let receiver = Process::party("echo", Peer::Libzmq, SocketType::Pull, "", &endpoint);
     push.wait_for_peers(1, PATIENCE).unwrap();
     // A lone message, bursts and a stream each leave in their own way.
@@ -75,7 +77,7 @@ fn a_tail_leaves_without_another_call(wire: Transport) {
 
 /// Too slow for a stream and too quick for a write each, these sends leave messages to a later one.
 fn the_tail_of_a_steady_flow_leaves_without_another_call() {
-    let (mut push, endpoint) = bound::<Push>(Transport::Tcp, Options::new());
+    let (mut push, endpoint) = context().bound::<Push>(Transport::Tcp.vacant(), Options::new());
     let mut receiver = Raw::join(&endpoint, "PULL");
     push.wait_for_peers(1, PATIENCE).unwrap();
     // Some of the flows end between two writes, however often this thread is preempted.
@@ -100,11 +102,11 @@ fn hoard() -> Vec<File> {
 }
 
 fn accepting_resumes_when_descriptors_are_free() {
-    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
+    let (mut pull, endpoint) = context().bound::<Pull>(Transport::Tcp.vacant(), Options::new());
     let (monitor, mut hoard) = (pull.monitor(), hoard());
     hoard.pop();
     let client = Raw::connect(&endpoint);
-    expect_event!(&monitor, Event::AcceptFailed { .. });
+    expect_event!(monitor, Event::AcceptFailed { .. });
     assert_no_spinning();
     assert_eq!(pending(&monitor).count(), 0);
     drop(hoard);
@@ -113,19 +115,19 @@ fn accepting_resumes_when_descriptors_are_free() {
 }
 
 fn connecting_resumes_when_descriptors_are_free() {
-    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, Options::new());
-    let mut push = Context::new().unwrap().socket::<Push>().unwrap();
+    let (mut pull, endpoint) = context().bound::<Pull>(Transport::Tcp.vacant(), Options::new());
+    let mut push = context().socket::<Push>().unwrap();
     let hoard = hoard();
     push.connect(&endpoint).unwrap();
     push.send("out").unwrap();
-    expect_event!(&push.monitor(), Event::Retrying { .. });
+    expect_event!(push.monitor(), Event::Retrying { .. });
     assert_no_spinning();
     drop(hoard);
     assert_eq!(&pull.recv_timeout(PATIENCE).unwrap()[0], b"out");
 }
 
 fn subscribers_come_and_go_at_an_idle_publisher() {
-    let (publisher, endpoint) = bound::<Pub>(Transport::Tcp, Options::new());
+    let (publisher, endpoint) = context().bound::<Pub>(Transport::Tcp.vacant(), Options::new());
     let (descriptors, memory) = (gauges::descriptors(), gauges::memory());
     for n in 0..5000 {
         let mut subscriber = Raw::join(&endpoint, "SUB");

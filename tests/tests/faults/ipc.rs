@@ -5,14 +5,15 @@ use std::{
     io::{ErrorKind, Read, Write},
     net::Shutdown,
     os::unix::net::{UnixListener, UnixStream},
-    path::Path,
+    path::PathBuf,
     sync::Barrier,
     thread,
 };
 
-use zmtp_mio::{Context, Error, Pull, Socket, SocketType};
+use zmtp_mio::{Endpoint, Error, Pull, Socket, SocketType};
+use zmtp_tests::*;
 
-use crate::support::*;
+use crate::{Suite, gauges};
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_live_path_is_in_use, peer in BOTH);
@@ -25,12 +26,12 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_peer_that_refuses_our_bytes_cannot_flood);
 }
 
-fn path(endpoint: &str) -> &Path {
-    Path::new(endpoint.strip_prefix("ipc://").unwrap())
+fn path(endpoint: &Endpoint) -> PathBuf {
+    endpoint.to_string().strip_prefix("ipc://").unwrap().into()
 }
 
-fn bind(endpoint: &str) -> Result<Socket<Pull>, ErrorKind> {
-    let mut socket = Context::new().unwrap().socket::<Pull>().unwrap();
+fn bind(endpoint: &Endpoint) -> Result<Socket<Pull>, ErrorKind> {
+    let mut socket = context().socket::<Pull>().unwrap();
     match socket.bind(endpoint) {
         Ok(_) => Ok(socket),
         Err(Error::Bind { source, .. }) => Err(source.kind()),
@@ -91,7 +92,7 @@ fn close_removes_only_its_own_file() {
 }
 
 fn of_two_that_bind_at_once_one_fails() {
-    let (endpoint, context) = (Transport::Ipc.vacant(), Context::new().unwrap());
+    let (endpoint, context) = (Transport::Ipc.vacant(), context());
     for _ in 0..1000 {
         drop(UnixListener::bind(path(&endpoint)).unwrap());
         let start = Barrier::new(2);
@@ -109,7 +110,7 @@ fn of_two_that_bind_at_once_one_fails() {
 
 fn of_several_that_bind_a_new_path_one_succeeds() {
     let (endpoint, start) = (Transport::Ipc.vacant(), Barrier::new(4));
-    let context = Context::new().unwrap();
+    let context = context();
     let bind = || {
         let mut socket = context.socket::<Pull>().unwrap();
         start.wait();

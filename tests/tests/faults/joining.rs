@@ -2,9 +2,10 @@
 
 use std::thread;
 
-use zmtp_mio::{Context, Event, Options, Pub, Push, SocketType, Sub};
+use zmtp_mio::{Event, Options, Pub, Push, SocketType, Sub};
+use zmtp_tests::*;
 
-use crate::support::*;
+use crate::Suite;
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_publisher_that_waits_loses_no_first_or_last_message, peer in BOTH, wire in WIRES);
@@ -16,7 +17,7 @@ pub(crate) fn cases(suite: &mut Suite) {
 
 fn a_publisher_that_waits_loses_no_first_or_last_message(peer: Peer, wire: Transport) {
     for _ in 0..200 {
-        let (mut publisher, endpoint) = bound::<Pub>(wire, Options::new());
+        let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), Options::new());
         let reader = thread::spawn(move || {
             let mut subscriber = Party::new(peer, SocketType::Sub, "").connect(&endpoint);
             (0..1000).for_each(|n| assert_eq!(number(&subscriber.recv()), n));
@@ -29,7 +30,7 @@ fn a_publisher_that_waits_loses_no_first_or_last_message(peer: Peer, wire: Trans
 }
 
 fn a_bound_subscriber_subscribes_without_a_call(peer: Peer, wire: Transport) {
-    let (mut subscriber, endpoint) = bound::<Sub>(wire, Options::new());
+    let (mut subscriber, endpoint) = context().bound::<Sub>(wire.vacant(), Options::new());
     subscriber.subscribe("news").unwrap();
     let mut publisher = Party::new(peer, SocketType::XPub, "").connect(&endpoint);
     assert_eq!(publisher.recv(), b"\x01news");
@@ -39,15 +40,15 @@ fn a_bound_subscriber_subscribes_without_a_call(peer: Peer, wire: Transport) {
 
 fn a_message_waits_for_a_late_bind(peer: Peer, wire: Transport) {
     let endpoint = wire.vacant();
-    let mut push = connected::<Push>(&endpoint, Options::new());
+    let mut push = context().dialing::<Push>(&endpoint, Options::new());
     push.try_send("early").unwrap();
     let monitor = push.monitor();
-    (0..4).for_each(|_| expect_event!(&monitor, Event::Retrying { .. }));
+    (0..4).for_each(|_| expect_event!(monitor, Event::Retrying { .. }));
     assert_eq!(Party::new(peer, SocketType::Pull, "").bind(&endpoint).recv(), b"early");
 }
 
 fn an_endpoint_that_never_comes_up_swallows_nothing(transport: Transport) {
-    let context = Context::new().unwrap();
+    let context = context();
     let mut push = context.socket::<Push>().unwrap();
     let mut pull = context.socket::<zmtp_mio::Pull>().unwrap();
     // It takes connections, and never shakes hands.
@@ -61,7 +62,7 @@ fn an_endpoint_that_never_comes_up_swallows_nothing(transport: Transport) {
 }
 
 fn ipv6_needs_no_option() {
-    let mut pull = Context::new().unwrap().socket::<zmtp_mio::Pull>().unwrap();
+    let mut pull = context().socket::<zmtp_mio::Pull>().unwrap();
     let endpoint = pull.bind("tcp://[::1]:*").unwrap().to_string();
     assert!(endpoint.starts_with("tcp://[::1]:"));
     let libzmq = Party::libzmq(SocketType::Push, "", |socket| socket.set_ipv6(true));

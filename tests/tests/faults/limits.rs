@@ -4,11 +4,12 @@ use std::{io::Write, iter, net::Shutdown, sync::RwLock, thread};
 
 use zmtp_core::wire::frame::Kind;
 use zmtp_mio::{
-    Admit, Event, Login, Options, ProtocolError as Fault, Pull, Push, Reason, Router, Security,
-    SocketType,
+    Admit, Endpoint, Event, Login, Options, ProtocolError as Fault, Pull, Push, Reason, Router,
+    Security, SocketType,
 };
+use zmtp_tests::{raw::*, *};
 
-use crate::support::{raw::*, *};
+use crate::{Suite, gauges};
 
 #[derive(Debug, Clone, Copy)]
 enum Cut {
@@ -40,7 +41,7 @@ pub(crate) fn cases(suite: &mut Suite) {
 struct Scene {
     target: Party,
     good: Party,
-    endpoint: String,
+    endpoint: Endpoint,
     /// What an intruder says that it is.
     role: &'static str,
 }
@@ -54,7 +55,7 @@ impl Scene {
         };
         let endpoint = Transport::Tcp.vacant();
         let mut scene = Self {
-            target: Party::ours(socket_type, "", options).bind(&endpoint),
+            target: Party::ours(Api::Blocking, socket_type, "", options).bind(&endpoint),
             good: Party::new(Peer::Libzmq, partner, "").connect(&endpoint),
             endpoint,
             role: partner.name(),
@@ -173,7 +174,7 @@ fn a_length_within_the_limit_reserves_nothing() {
         scene.assert_flows();
         drop(intruder);
         expect_event!(
-            &monitor,
+            monitor,
             Event::Disconnected { reason: Reason::Protocol(Fault::Truncated), .. }
         );
     }
@@ -241,7 +242,7 @@ fn a_flood_of_connections() {
         (scene.target.monitor(), scene.endpoint.clone(), gauges::descriptors());
     let _silent = scene.during(move || {
         let silent: Vec<_> = (0..SILENT).map(|_| Raw::connect(&endpoint)).collect();
-        expect_event!(&monitor, Event::HandshakeFailed { reason: Reason::TooManyHandshakes, .. });
+        expect_event!(monitor, Event::HandshakeFailed { reason: Reason::TooManyHandshakes, .. });
         silent
     });
     // One more is open while the oldest is being displaced, and counting is not atomic.
@@ -255,7 +256,7 @@ fn a_flood_of_logins_whose_checks_hang() {
     let outage = DIRECTORY.write().unwrap();
     let admit = Admit::with(|_| DIRECTORY.read().ok().map(|_| "ann".into()));
     let options = Options::new().security(Security::plain_server(admit));
-    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, options);
+    let (mut pull, endpoint) = context().bound::<Pull>(Transport::Tcp.vacant(), options);
     let (monitor, threads) = (pull.monitor(), gauges::threads());
     let mut hello = [greeting(), command("HELLO", b"\x03ann\x00")].concat();
     hello[12..17].copy_from_slice(b"PLAIN");
@@ -273,7 +274,7 @@ fn a_flood_of_logins_whose_checks_hang() {
     drop(outage);
     falls_to("threads", threads, gauges::threads);
     let login = Security::plain_client(Login::new("ann", "").unwrap());
-    connected::<Push>(&endpoint, Options::new().security(login)).send("in").unwrap();
+    context().dialing::<Push>(&endpoint, Options::new().security(login)).send("in").unwrap();
     assert_eq!(pull.recv_timeout(PATIENCE).unwrap(), ["in"]);
 }
 
@@ -294,7 +295,8 @@ fn a_flood_of_messages_that_nobody_reads(socket_type: SocketType) {
 
 fn senders_that_come_and_go_while_nobody_reads() {
     let options = Options::new().queue_limit(256 * KIB);
-    let (mut pull, endpoint) = bound::<Pull>(Transport::Tcp, options.handshake_timeout(PATIENCE));
+    let (mut pull, endpoint) =
+        context().bound::<Pull>(Transport::Tcp.vacant(), options.handshake_timeout(PATIENCE));
     let (monitor, body) = (pull.monitor(), [7; 30 * KIB]);
     // Between them, those that have left may hold 16 queue limits.
     gauges::cap_memory(8 * MIB);
@@ -302,7 +304,7 @@ fn senders_that_come_and_go_while_nobody_reads() {
         let mut sender = Raw::connect(&endpoint);
         sender.write(&[handshake("PUSH"), message(&[&body])].concat());
         sender.0.shutdown(Shutdown::Write).unwrap();
-        expect_event!(&monitor, Event::Connected { .. });
+        expect_event!(monitor, Event::Connected { .. });
         sender
     };
     let senders: Vec<Raw> = (0..500).map(visit).collect();
@@ -315,7 +317,8 @@ fn senders_that_come_and_go_while_nobody_reads() {
 
 /// Unlike one that closes, a sender that is cut off leaves no descriptor to limit its successors.
 fn senders_that_are_cut_off_while_nobody_reads(cut: Cut) {
-    let (router, endpoint) = bound::<Router>(Transport::Tcp, Options::new().queue_limit(64 * KIB));
+    let (router, endpoint) =
+        context().bound::<Router>(Transport::Tcp.vacant(), Options::new().queue_limit(64 * KIB));
     let monitor = router.monitor();
     let properties = b"\x0bSocket-Type\0\0\0\x06DEALER\x08Identity\0\0\0\x01a";
     let mut bytes = [greeting(), command("READY", properties), message(&[&[7; 30 * KIB]])].concat();
@@ -327,7 +330,7 @@ fn senders_that_are_cut_off_while_nobody_reads(cut: Cut) {
     for _ in 0..500 {
         senders.push(Raw::connect(&endpoint));
         senders.last_mut().unwrap().write(&bytes);
-        expect_event!(&monitor, Event::Connected { .. });
+        expect_event!(monitor, Event::Connected { .. });
     }
     assert!(router.peers() <= 1);
 }
@@ -343,7 +346,7 @@ fn random_bytes(socket_type: SocketType) {
         let largest = [1, 7, 255][round % 3];
         bytes.extend(iter::repeat_with(|| random.u8(..=largest)).take(2000));
         let mut intruder = Raw::connect(&scene.endpoint);
-        expect_event!(&monitor, Event::Connected { .. });
+        expect_event!(monitor, Event::Connected { .. });
         let _ = intruder.0.write_all(&bytes);
         drop(intruder);
         await_event(&monitor, ending);

@@ -2,9 +2,10 @@
 
 use std::{io, sync::Mutex};
 
-use zmtp_mio::{Context, Pull, Push, Socket};
+use zmtp_mio::{Pull, Push, Socket};
+use zmtp_tests::*;
 
-use crate::support::*;
+use crate::Suite;
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, logs_may_go_out_through_a_socket);
@@ -24,9 +25,9 @@ impl io::Write for Shipper {
 
 fn logs_may_go_out_through_a_socket() {
     let endpoint = Transport::Tcp.vacant();
-    let shipper = Shipper(connected(&endpoint, eager()));
+    let shipper = Shipper(context().dialing(&endpoint, eager()));
     tracing_subscriber::fmt().with_writer(Mutex::new(shipper)).init();
-    let mut collector = Context::new().unwrap().socket::<Pull>().unwrap();
+    let mut collector = context().socket::<Pull>().unwrap();
     collector.bind(&endpoint).unwrap();
     let own_line = format!("connected to {endpoint}\n");
     while !collector.recv_timeout(PATIENCE).unwrap()[0].ends_with(own_line.as_bytes()) {}

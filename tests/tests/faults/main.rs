@@ -5,7 +5,7 @@
 //! frozen. The cases read `/proc` and use all of 127.0.0.0/8, so they need Linux.
 
 #[macro_use]
-mod support;
+mod suite;
 
 mod closing;
 mod costs;
@@ -13,6 +13,7 @@ mod cuts;
 mod defaults;
 mod delivery;
 mod frozen;
+mod gauges;
 mod heartbeats;
 mod idle;
 mod ipc;
@@ -24,8 +25,10 @@ mod servers;
 mod signals;
 mod slow;
 
+use suite::Suite;
+
 fn main() -> std::process::ExitCode {
-    let mut suite = support::Suite::default();
+    let mut suite = Suite::default();
     // Those that take longest start first.
     for add_cases in [
         slow::cases,

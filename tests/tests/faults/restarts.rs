@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use zmtp_mio::{Event, Options, SocketType, Sub};
+use zmtp_mio::{Endpoint, Event, Options, SocketType, Sub};
+use zmtp_tests::{conversation::PAIRINGS, *};
 
-use crate::support::*;
+use crate::{Suite, gauges};
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, two_prefixes_resume_ten_times, peer in BOTH, wire in WIRES);
@@ -17,7 +18,7 @@ pub(crate) fn cases(suite: &mut Suite) {
 
 fn resume_prefixes(peer: Peer, wire: Transport, prefixes: usize, restarts: usize) {
     let endpoint = wire.vacant();
-    let mut subscriber = connected::<Sub>(&endpoint, eager());
+    let mut subscriber = context().dialing::<Sub>(&endpoint, eager());
     (0..prefixes).for_each(|n| subscriber.subscribe(format!("{n}/")).unwrap());
     for life in 0..=restarts {
         let _publisher =
@@ -41,17 +42,17 @@ fn five_thousand_prefixes_resume(peer: Peer, wire: Transport) {
 fn restart_every_pair(
     peer: Peer,
     wire: Transport,
-    attach: fn(Party, &str) -> Party,
-    start: fn(Peer, SocketType, &str, &str) -> Process,
+    attach: fn(Party, &Endpoint) -> Party,
+    start: fn(Peer, SocketType, &str, &Endpoint) -> Process,
 ) {
-    for (near_type, far_type) in PAIRS.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
+    for (near_type, far_type) in PAIRINGS.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
         let options = match (near_type, far_type) {
             // One of the two has to speak first.
             (SocketType::Router, SocketType::Router) => eager().welcome("near"),
             _ => eager(),
         };
         let endpoint = wire.vacant();
-        let mut near = attach(Party::ours(near_type, "near", options), &endpoint);
+        let mut near = attach(Party::ours(Api::Blocking, near_type, "near", options), &endpoint);
         for life in ["first", "second"] {
             start(peer, far_type, life, &endpoint).converse(life, far_type, &mut near);
         }
@@ -59,18 +60,18 @@ fn restart_every_pair(
 }
 
 fn every_pair_survives_a_restart_of_the_binding_side(peer: Peer, wire: Transport) {
-    restart_every_pair(peer, wire, Party::connect, Process::server);
+    restart_every_pair(peer, wire, |party, to| party.connect(to), Process::server);
 }
 
 fn every_pair_survives_a_restart_of_the_connecting_side(peer: Peer, wire: Transport) {
-    restart_every_pair(peer, wire, Party::bind, Process::client);
+    restart_every_pair(peer, wire, |party, at| party.bind(at), Process::client);
 }
 
 fn an_unread_monitor_costs_nothing_more(wire: Transport) {
     let (endpoint, options) = (wire.vacant(), Options::new().reconnect(ms(1), ms(1)));
-    let mut near = Party::ours(SocketType::Sub, "near", options).connect(&endpoint);
+    let mut near = Party::ours(Api::Blocking, SocketType::Sub, "near", options).connect(&endpoint);
     let (unread, read) = (near.monitor(), near.monitor());
-    let retry = |times| (0..times).for_each(|_| expect_event!(&read, Event::Retrying { .. }));
+    let retry = |times| (0..times).for_each(|_| expect_event!(read, Event::Retrying { .. }));
     retry(1100);
     let before = gauges::memory();
     retry(2000);
@@ -87,7 +88,7 @@ fn an_unread_monitor_costs_nothing_more(wire: Transport) {
 
 fn a_server_that_spoke_nonsense_is_tried_again() {
     let listener = listener();
-    let endpoint = format!("tcp://{}", listener.local_addr().unwrap());
+    let endpoint = Endpoint::from(listener.local_addr().unwrap());
     let mut pull = Party::new(Peer::Ours, SocketType::Pull, "").connect(&endpoint);
     let (monitor, accept) = (pull.monitor(), || Raw::new(listener.accept().unwrap().0));
     for nonsense in [
@@ -97,7 +98,7 @@ fn a_server_that_spoke_nonsense_is_tried_again() {
     ] {
         let mut server = accept();
         server.write(&nonsense);
-        expect_event!(&monitor, Event::Retrying { reason: zmtp_mio::Reason::Protocol(_), .. });
+        expect_event!(monitor, Event::Retrying { reason: zmtp_mio::Reason::Protocol(_), .. });
     }
     let mut server = accept().shake_hands("PUSH");
     server.write(&raw::message(&[b"at last"]));

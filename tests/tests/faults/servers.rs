@@ -1,15 +1,11 @@
 //! One client of a ROUTER, REP or proxy cannot spoil it for the others.
 
-use std::{
-    fs,
-    net::SocketAddrV4,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{fs, net::SocketAddr, thread, time::Duration};
 
-use zmtp_mio::{Dealer, Event, Monitor, Options, Reason, Rep, Router, SocketType, proxy};
+use zmtp_mio::{Dealer, Endpoint, Event, Monitor, Options, Reason, Rep, Router, SocketType, proxy};
+use zmtp_tests::*;
 
-use crate::support::*;
+use crate::Suite;
 
 #[derive(Debug, Clone, Copy)]
 enum Server {
@@ -39,17 +35,18 @@ fn a_new_dealer_takes_over_from_a_frozen_one(peer: Peer, wire: Transport) {
         SocketType::Dealer,
         &mut router,
     );
-    expect_event!(&monitor, Event::Disconnected { reason: Reason::Replaced, .. });
+    expect_event!(monitor, Event::Disconnected { reason: Reason::Replaced, .. });
 }
 
 fn a_takeover_keeps_what_the_old_dealer_had_sent(wire: Transport) {
-    let (mut router, endpoint) = bound::<Router>(wire, Options::new().queue_limit(1));
+    let (mut router, endpoint) =
+        context().bound::<Router>(wire.vacant(), Options::new().queue_limit(1));
     let monitor = router.monitor();
     let join = || {
         let options = Options::new().routing_id("a".parse().unwrap());
         let dealer =
-            connected::<Dealer>(&endpoint, options.reconnect(Duration::MAX, Duration::MAX));
-        expect_event!(&monitor, Event::HandshakeDone { .. });
+            context().dialing::<Dealer>(&endpoint, options.reconnect(Duration::MAX, Duration::MAX));
+        expect_event!(monitor, Event::HandshakeDone { .. });
         dealer
     };
     let mut old = join();
@@ -58,7 +55,7 @@ fn a_takeover_keeps_what_the_old_dealer_had_sent(wire: Transport) {
         old.flush().unwrap();
     }
     if let Transport::Tcp = wire {
-        await_arrival(endpoint.replace("tcp://", "").parse().unwrap());
+        await_arrival(&endpoint);
     }
     // It stays connected, with its messages in the kernel of a router that is not reading.
     let mut new = join();
@@ -68,9 +65,10 @@ fn a_takeover_keeps_what_the_old_dealer_had_sent(wire: Transport) {
     assert_eq!(&new.recv_timeout(PATIENCE).unwrap()[0], b"hello");
 }
 
-/// Waits until what was written to `address` has arrived. TCP may hold it back until earlier bytes
+/// Waits until what was written to `endpoint` has arrived. TCP may hold it back until earlier bytes
 /// are acknowledged, and a break would then lose it.
-fn await_arrival(address: SocketAddrV4) {
+fn await_arrival(endpoint: &Endpoint) {
+    let SocketAddr::V4(address) = address(endpoint) else { panic!("{endpoint} is not IPv4") };
     let ip = u32::from_ne_bytes(address.ip().octets());
     let remote = format!("{ip:08X}:{:04X}", address.port());
     let is_emptied = |row: &str| {
@@ -78,21 +76,17 @@ fn await_arrival(address: SocketAddrV4) {
         // The remote address, the state "established", and the length of the send queue.
         fields[2] == remote && fields[3] == "01" && fields[4].starts_with("00000000:")
     };
-    let deadline = Instant::now() + PATIENCE;
-    while !fs::read_to_string("/proc/net/tcp").unwrap().lines().any(is_emptied) {
-        assert!(Instant::now() < deadline, "bytes stay unacknowledged");
-        thread::sleep(ms(5));
-    }
+    eventually(|| fs::read_to_string("/proc/net/tcp").unwrap().lines().any(is_emptied));
 }
 
 static PADDING: [u8; 64 * KIB] = [0; 64 * KIB];
 
 impl Server {
     /// Answers each request with a large frame and the request itself.
-    fn start(self) -> (String, Monitor) {
+    fn start(self) -> (Endpoint, Monitor) {
         let options = Options::new().stall_timeout(ms(500));
         if let Self::Rep = self {
-            let (mut rep, endpoint) = bound::<Rep>(Transport::Tcp, options);
+            let (mut rep, endpoint) = context().bound::<Rep>(Transport::Tcp.vacant(), options);
             let monitor = rep.monitor();
             thread::spawn(move || {
                 while let Ok((request, responder)) = rep.recv() {
@@ -101,10 +95,10 @@ impl Server {
             });
             return (endpoint, monitor);
         }
-        let (mut router, endpoint) = bound::<Router>(Transport::Tcp, options);
+        let (mut router, endpoint) = context().bound::<Router>(Transport::Tcp.vacant(), options);
         let monitor = router.monitor();
         if let Self::Proxy = self {
-            let mut dealer = connected::<Dealer>(&Self::worker(), Options::new());
+            let mut dealer = context().dialing::<Dealer>(&Self::worker(), Options::new());
             thread::spawn(move || proxy(&mut router, &mut dealer, None).unwrap());
         } else {
             thread::spawn(move || {
@@ -117,13 +111,13 @@ impl Server {
         (endpoint, monitor)
     }
 
-    fn worker() -> String {
+    fn worker() -> Endpoint {
         Self::Rep.start().0
     }
 }
 
 /// A client that asks for far more than its queue holds, and reads none of it.
-fn greedy(endpoint: &str) -> Raw {
+fn greedy(endpoint: &Endpoint) -> Raw {
     let mut client = Raw::join(endpoint, "DEALER");
     client.write(&raw::message(&[b"", b"more"]).repeat(400));
     client
@@ -154,7 +148,7 @@ fn the_others_are_served_when_clients_leave(server: Server, peer: Peer) {
     for leave in [Raw::reset, drop] {
         leave(greedy(&endpoint));
         ask(&mut client, 20);
-        expect_event!(&monitor, Event::Disconnected { .. });
+        expect_event!(monitor, Event::Disconnected { .. });
         ask(&mut client, 20);
     }
 }

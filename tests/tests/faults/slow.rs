@@ -5,9 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use zmtp_mio::{Context, Options, Pub, SocketType, Sub};
+use zmtp_mio::{Options, Pub, SocketType, Sub};
+use zmtp_tests::*;
 
-use crate::support::*;
+use crate::{Suite, gauges};
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_million_messages_reach_a_subscriber_that_needs_20_us_each, peer in BOTH);
@@ -36,7 +37,7 @@ fn read_slowly(count: u64, each: Duration, slow_for: Duration, mut next: impl Fn
 
 fn a_million_messages_reach_a_subscriber_that_needs_20_us_each(peer: Peer) {
     const COUNT: u64 = 1_000_000;
-    let (mut publisher, endpoint) = bound::<Pub>(Transport::Tcp, Options::new());
+    let (mut publisher, endpoint) = context().bound::<Pub>(Transport::Tcp.vacant(), Options::new());
     let mut subscriber = Party::new(peer, SocketType::Sub, "").connect(&endpoint);
     let reader = thread::spawn(move || {
         read_slowly(COUNT, Duration::from_micros(20), Duration::MAX, || number(&subscriber.recv()));
@@ -52,7 +53,7 @@ fn a_million_messages_reach_a_subscriber_that_needs_20_us_each(peer: Peer) {
 /// One subscriber is fast, and one reads 100 messages a second for a while.
 fn publish_to_fast_and_crawling(peer: Peer, wire: Transport, options: Options, size: usize) {
     let count = (30 * MIB / size) as u64;
-    let (mut publisher, endpoint) = bound::<Pub>(wire, options);
+    let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), options);
     let readers = [Duration::ZERO, CRAWL].map(|slow_for| {
         let mut subscriber = Party::new(peer, SocketType::Sub, "").connect(&endpoint);
         thread::spawn(move || read_slowly(count, ms(10), slow_for, || number(&subscriber.recv())))
@@ -81,7 +82,7 @@ fn our_subscriber_may_crawl_through_small_messages(wire: Transport) {
 
 fn a_slow_subscriber_in_the_same_context_misses_nothing(transport: Transport) {
     const COUNT: u64 = 20_000;
-    let (context, options) = (Context::new().unwrap(), Options::new().queue_limit(64 * KIB));
+    let (context, options) = (context(), Options::new().queue_limit(64 * KIB));
     let mut publisher = context.socket_with::<Pub>(options.clone()).unwrap();
     let mut subscriber = context.socket_with::<Sub>(options).unwrap();
     subscriber.subscribe("").unwrap();

@@ -1,13 +1,11 @@
 //! Our sockets against libzmq's, in one process. CURVE and ZMTP 3.0 need other builds of libzmq, so
 //! the real-peer suite runs the same scenarios for those.
 
-mod linked;
-
-use linked::Linked;
 use zmtp_mio::SocketType;
 use zmtp_tests::{
-    party::Api,
-    scenario::{Guard, Meeting, Side, Transport, Venue},
+    Api, Transport,
+    libzmq::Linked,
+    scenario::{Guard, Meeting, Side, Venue},
 };
 
 const TEN_MB: usize = 10_000_000;

@@ -17,8 +17,7 @@ use std::{
 use futures_util::{SinkExt, StreamExt, stream};
 use tokio::{task, time::timeout};
 use zmtp_mio::{kind::Kind, *};
-
-use crate::support::*;
+use zmtp_tests::*;
 
 /// The context comes first, so that it is dropped last.
 async fn linked<A: Kind, B: Kind>(options: Options) -> (Context, AsyncSocket<A>, AsyncSocket<B>) {

@@ -5,11 +5,8 @@ use std::{io::ErrorKind, net::SocketAddr, path::Path, time::Duration};
 use zmtp_mio::*;
 use zmtp_tests::{
     conversation::{PAIRINGS, converse, samples},
-    party::Api,
-    scenario::speaker,
+    *,
 };
-
-use crate::support::*;
 
 /// Binds `wanted`, and passes a message through each endpoint that `reach` makes of the result.
 fn carries<const N: usize>(wanted: &str, reach: impl Fn(&Endpoint) -> [String; N]) -> Endpoint {
@@ -17,7 +14,7 @@ fn carries<const N: usize>(wanted: &str, reach: impl Fn(&Endpoint) -> [String; N
     let mut pull = ctx.socket::<Pull>().unwrap();
     let endpoint = pull.bind(wanted).unwrap();
     for way in reach(&endpoint) {
-        let mut push = connected::<Push>(&ctx, Options::new(), &way.parse().unwrap());
+        let mut push = ctx.connected::<Push>(&way, Options::new());
         push.send(&way).unwrap();
         assert_eq!(next(&mut pull), [&way]);
         assert_eq!(pull.last_peer().unwrap().endpoint(), &endpoint);
@@ -117,7 +114,7 @@ fn an_ipv4_peer_of_a_star_has_an_ipv4_address() {
     let mut pull = ctx.socket::<Pull>().unwrap();
     let port = pull.bind("tcp://*:*").unwrap().port().unwrap();
     let address = SocketAddr::from(([127, 0, 0, 1], port));
-    let _push = connected::<Push>(&ctx, Options::new(), &address.into());
+    let _push = ctx.connected::<Push>(address, Options::new());
     let peer = expect_event!(pull.monitor(), Event::HandshakeDone { peer } => peer.clone());
     assert_eq!(peer.address().unwrap().ip(), address.ip());
 }
@@ -177,10 +174,11 @@ fn every_pair_converses_over_inproc() {
     let (ctx, messages) = (context(), samples(10_000_000));
     for (n, (first, second)) in PAIRINGS.into_iter().enumerate() {
         for api in [Api::Blocking, Api::Async] {
-            let (mut one, events) = speaker(&ctx, api, first, "one", Options::new());
-            let (mut other, _) = speaker(&ctx, api, second, "other", Options::new());
-            let endpoint = one.party.bind(&format!("inproc://{n}-{api:?}"));
-            other.party.connect(&endpoint);
+            let mut one = Party::announcing(&ctx, api, first, "one", Options::new());
+            let mut other = Party::announcing(&ctx, api, second, "other", Options::new());
+            let events = one.monitor();
+            let endpoint = one.socket.bind(&format!("inproc://{n}-{api:?}"));
+            other.socket.connect(&endpoint);
             expect_event!(events, Event::HandshakeDone { .. });
             converse(&mut one, &mut other, &messages);
         }
@@ -189,10 +187,10 @@ fn every_pair_converses_over_inproc() {
 
 #[test]
 fn inproc_connects_before_bind_and_again_after_a_rebind() {
-    let (ctx, endpoint) = (context(), "inproc://later".parse().unwrap());
+    let (ctx, endpoint) = (context(), "inproc://later".parse::<Endpoint>().unwrap());
     // Binding itself must bring the connection about, not a retry.
     let no_retries = Options::new().reconnect(Duration::MAX, Duration::MAX);
-    let mut push = dialing::<Push>(&ctx, no_retries, &endpoint);
+    let mut push = ctx.dialing::<Push>(&endpoint, no_retries);
     let events = push.monitor();
     for round in ["first", "second", "third"] {
         push.send(round).unwrap();
@@ -208,7 +206,7 @@ fn inproc_connects_before_bind_and_again_after_a_rebind() {
 fn inproc_names_belong_to_their_context() {
     let mut pull = context().socket::<Pull>().unwrap();
     let endpoint = pull.bind("inproc://private").unwrap();
-    let push = dialing::<Push>(&context(), Options::new(), &endpoint);
+    let push = context().dialing::<Push>(&endpoint, Options::new());
     expect_event!(push.monitor(), Event::Retrying { .. });
     assert_eq!((push.peers(), pull.peers()), (0, 0));
 }
@@ -218,7 +216,7 @@ fn both_sides_name_both_types_of_an_illegal_pair() {
     let ctx = context();
     for wanted in [TCP, "ipc://*", "inproc://mismatch"] {
         let mut sub = ctx.socket::<Sub>().unwrap();
-        let push = dialing::<Push>(&ctx, Options::new(), &sub.bind(wanted).unwrap());
+        let push = ctx.dialing::<Push>(&sub.bind(wanted).unwrap(), Options::new());
         let failures = [sub.monitor(), push.monitor()].map(|m| next_failure(&m).to_string());
         assert_eq!(failures[0], "a SUB socket cannot talk to a PUSH socket");
         assert_eq!(failures[1], "a PUSH socket cannot talk to a SUB socket");
@@ -231,7 +229,7 @@ fn one_socket_binds_and_connects_many_times() {
     let mut pull = ctx.socket::<Pull>().unwrap();
     let mut pushes = Vec::new();
     for wanted in [TCP, "ipc://*", "inproc://a"] {
-        pushes.push(dialing::<Push>(&ctx, Options::new(), &pull.bind(wanted).unwrap()));
+        pushes.push(ctx.dialing::<Push>(&pull.bind(wanted).unwrap(), Options::new()));
     }
     for wanted in [TCP, "ipc://*", "inproc://b"] {
         let mut push = ctx.socket::<Push>().unwrap();
@@ -250,10 +248,10 @@ fn one_socket_binds_and_connects_many_times() {
 #[test]
 fn unbind_ends_only_that_endpoints_connections_and_loses_nothing() {
     let ctx = context();
-    let (mut push, leaving_at) = bound::<Push>(&ctx, Options::new());
-    let mut leaving = connected::<Pull>(&ctx, Options::new(), &leaving_at);
+    let (mut push, leaving_at) = ctx.bound::<Push>(TCP, Options::new());
+    let mut leaving = ctx.connected::<Pull>(&leaving_at, Options::new());
     (0..1000).for_each(|n| push.send(numbered(n, 100)).unwrap());
-    let mut staying = connected::<Pull>(&ctx, Options::new(), &push.bind(TCP).unwrap());
+    let mut staying = ctx.connected::<Pull>(&push.bind(TCP).unwrap(), Options::new());
 
     push.unbind(&leaving_at).unwrap();
     push.send("after").unwrap();
@@ -266,8 +264,8 @@ fn unbind_ends_only_that_endpoints_connections_and_loses_nothing() {
 #[test]
 fn disconnect_delivers_what_was_sent_and_can_be_undone() {
     let ctx = context();
-    let (mut pull, endpoint) = bound::<Pull>(&ctx, Options::new());
-    let mut push = connected::<Push>(&ctx, Options::new(), &endpoint);
+    let (mut pull, endpoint) = ctx.bound::<Pull>(TCP, Options::new());
+    let mut push = ctx.connected::<Push>(&endpoint, Options::new());
     (0..1000).for_each(|n| push.send(numbered(n, 100)).unwrap());
     push.disconnect(&endpoint).unwrap();
     assert_eq!(push.peers(), 0);

@@ -3,18 +3,17 @@
 use std::{thread, time::Duration};
 
 use zmtp_mio::*;
-
-use crate::support::*;
+use zmtp_tests::*;
 
 #[test]
 fn a_monitor_tells_a_connections_story_and_ends_with_the_socket() {
     let ctx = context();
-    let (mut pull, endpoint) = bound::<Pull>(&ctx, Options::new());
+    let (mut pull, endpoint) = ctx.bound::<Pull>(TCP, Options::new());
     let events = pull.monitor();
     let reader = thread::spawn(|| events.map(|event| event.to_string()).collect::<Vec<_>>());
     let second = pull.monitor();
 
-    let mut push = connected::<Push>(&ctx, Options::new(), &endpoint);
+    let mut push = ctx.connected::<Push>(&endpoint, Options::new());
     push.send("hello").unwrap();
     next(&mut pull);
     let peer = format!("{} on {endpoint}", pull.last_peer().unwrap().address().unwrap());
@@ -56,7 +55,7 @@ fn an_unread_monitor_counts_what_it_missed() {
 
 #[test]
 fn counts_add_up_from_send_to_close() {
-    let (mut pull, mut push) = joined::<Pull, Push>();
+    let (mut pull, mut push) = context().joined::<Pull, Push>(TCP);
     (0..100).for_each(|_| push.send_multipart(["two", "frames"]).unwrap());
     push.flush().unwrap();
     let stats = push.stats();
@@ -73,7 +72,7 @@ fn counts_add_up_from_send_to_close() {
 #[test]
 fn each_form_of_a_call_fails_in_its_own_way() {
     let ctx = context();
-    let (mut pair, _) = bound::<Pair>(&ctx, Options::new());
+    let (mut pair, _) = ctx.bound::<Pair>(TCP, Options::new());
     assert_is!(pair.try_recv(), Err(Error::WouldBlock));
     assert_is!(pair.try_recv_ref(), Err(Error::WouldBlock));
     assert_is!(pair.try_send("x"), Err(Error::WouldBlock));
@@ -87,7 +86,7 @@ fn each_form_of_a_call_fails_in_its_own_way() {
 
 #[test]
 fn a_message_without_frames_is_refused() {
-    let (mut pull, mut push) = joined::<Pull, Push>();
+    let (mut pull, mut push) = context().joined::<Pull, Push>(TCP);
     assert_is!(push.send_multipart([""; 0]), Err(Error::NoFrames));
     push.send("").unwrap();
     assert_eq!(next(&mut pull), [""]);
@@ -95,7 +94,7 @@ fn a_message_without_frames_is_refused() {
 
 #[test]
 fn a_loop_of_try_calls_makes_progress() {
-    let (mut pull, mut push) = joined::<Pull, Push>();
+    let (mut pull, mut push) = context().joined::<Pull, Push>(TCP);
     (0..10_000).for_each(|n| push.try_send(numbered(n, 8)).unwrap());
     for n in 0..10_000 {
         eventually(|| pull.try_recv_ref().map(|m| assert_eq!(number(&m[0]), n)).is_ok());
@@ -104,7 +103,7 @@ fn a_loop_of_try_calls_makes_progress() {
 
 #[test]
 fn kept_messages_outlive_their_buffers_and_their_socket() {
-    let (mut pull, mut push) = joined::<Pull, Push>();
+    let (mut pull, mut push) = context().joined::<Pull, Push>(TCP);
     let body = |n: usize| vec![n as u8; n * n];
     let keep = |n| {
         push.send(body(n)).unwrap();
@@ -117,7 +116,7 @@ fn kept_messages_outlive_their_buffers_and_their_socket() {
 
 #[test]
 fn an_interrupt_ends_one_wait_and_takes_nothing() {
-    let (mut pull, mut push) = joined::<Pull, Push>();
+    let (mut pull, mut push) = context().joined::<Pull, Push>(TCP);
     for round in 0..200 {
         let interrupter = pull.interrupter();
         let racer = thread::spawn(move || interrupter.interrupt());
@@ -130,7 +129,7 @@ fn an_interrupt_ends_one_wait_and_takes_nothing() {
 
 #[test]
 fn an_interrupted_send_has_sent_nothing() {
-    let (mut push, _) = bound::<Push>(&context(), Options::new());
+    let (mut push, _) = context().bound::<Push>(TCP, Options::new());
     let interrupter = push.interrupter();
     interrupter.interrupt();
     assert_is!(push.send("never"), Err(Error::Interrupted));
@@ -139,8 +138,8 @@ fn an_interrupted_send_has_sent_nothing() {
 }
 
 fn with_three_stranded(linger: Duration) -> Socket<Push> {
-    let nobody = "inproc://nobody".parse().unwrap();
-    let mut push = dialing::<Push>(&context(), Options::new().linger(linger), &nobody);
+    let nobody = "inproc://nobody";
+    let mut push = context().dialing::<Push>(nobody, Options::new().linger(linger));
     (0..3).for_each(|_| push.send("stranded").unwrap());
     assert_is!(push.flush_timeout(BRIEFLY), Err(Error::TimedOut));
     assert!(push.stats().queued_bytes >= 3 * 8);
@@ -175,7 +174,7 @@ fn an_interrupt_ends_a_close() {
 
 #[test]
 fn an_interrupt_from_before_close_costs_no_message() {
-    let (mut pull, mut push) = joined::<Pull, Push>();
+    let (mut pull, mut push) = context().joined::<Pull, Push>(TCP);
     push.send("last").unwrap();
     push.interrupter().interrupt();
     push.close().unwrap();
@@ -185,10 +184,10 @@ fn an_interrupt_from_before_close_costs_no_message() {
 #[test]
 fn a_pair_refuses_a_second_peer_until_the_first_leaves() {
     let ctx = context();
-    let (mut host, endpoint) = bound::<Pair>(&ctx, Options::new());
-    let first = connected::<Pair>(&ctx, Options::new(), &endpoint);
+    let (mut host, endpoint) = ctx.bound::<Pair>(TCP, Options::new());
+    let first = ctx.connected::<Pair>(&endpoint, Options::new());
     host.wait_for_peers(1, PATIENCE).unwrap();
-    let mut second = dialing::<Pair>(&ctx, Options::new().reconnect(BRIEFLY, BRIEFLY), &endpoint);
+    let mut second = ctx.dialing::<Pair>(&endpoint, Options::new().reconnect(BRIEFLY, BRIEFLY));
     second.send("patient").unwrap();
     expect_event!(host.monitor(), Event::HandshakeFailed { reason: Reason::AlreadyPaired, .. });
     drop(first);

@@ -12,5 +12,4 @@ mod request_reply;
 mod routing;
 mod security;
 mod split;
-mod support;
 mod tampering;

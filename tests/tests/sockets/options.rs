@@ -7,8 +7,7 @@ use std::{
 };
 
 use zmtp_mio::*;
-
-use crate::support::*;
+use zmtp_tests::*;
 
 fn silent_client(endpoint: &Endpoint) -> TcpStream {
     let stream = TcpStream::connect(("127.0.0.1", endpoint.port().unwrap())).unwrap();
@@ -64,7 +63,8 @@ fn the_extremes_of_every_option_still_carry_messages() {
         .max_frames(0)
         .spin(Duration::ZERO);
     for options in [largest, smallest] {
-        let (mut publisher, mut sub) = joined_with::<XPub, Sub>(options.clone(), options);
+        let (mut publisher, mut sub) =
+            context().joined_with::<XPub, Sub>(TCP, options.clone(), options);
         sub.subscribe("").unwrap();
         assert_eq!(next(&mut publisher), [b"\x01"]);
         for len in [8, 100_000, 8, 3_000_000] {
@@ -78,9 +78,9 @@ fn the_extremes_of_every_option_still_carry_messages() {
 #[test]
 fn the_delay_between_attempts_doubles_and_a_handshake_resets_it() {
     let (ctx, folder) = (context(), tempfile::tempdir().unwrap());
-    let endpoint = format!("ipc://{}/s", folder.path().display()).parse().unwrap();
+    let endpoint = format!("ipc://{}/s", folder.path().display());
     let millis = Duration::from_millis;
-    let push = dialing::<Push>(&ctx, Options::new().reconnect(millis(4), millis(20)), &endpoint);
+    let push = ctx.dialing::<Push>(&endpoint, Options::new().reconnect(millis(4), millis(20)));
     let events = push.monitor();
     for _ in 0..2 {
         for full in [4, 8, 16, 20, 20].map(millis) {
@@ -95,7 +95,7 @@ fn the_delay_between_attempts_doubles_and_a_handshake_resets_it() {
 
 #[test]
 fn the_handshake_timeout_ends_a_silent_connection() {
-    let (pull, endpoint) = bound::<Pull>(&context(), Options::new().handshake_timeout(BRIEFLY));
+    let (pull, endpoint) = context().bound::<Pull>(TCP, Options::new().handshake_timeout(BRIEFLY));
     let mut client = silent_client(&endpoint);
     client.set_read_timeout(Some(Duration::from_secs(8))).unwrap();
     client.read_to_end(&mut Vec::new()).expect("the default is 10 s");
@@ -105,17 +105,17 @@ fn the_handshake_timeout_ends_a_silent_connection() {
 #[test]
 fn a_newcomer_displaces_an_unfinished_handshake() {
     let ctx = context();
-    let (pull, endpoint) = bound::<Pull>(&ctx, Options::new().max_handshakes(1));
+    let (pull, endpoint) = ctx.bound::<Pull>(TCP, Options::new().max_handshakes(1));
     let (events, _idler) = (pull.monitor(), silent_client(&endpoint));
     expect_event!(events, Event::Connected { .. });
-    let _push = connected::<Push>(&ctx, Options::new(), &endpoint);
+    let _push = ctx.connected::<Push>(&endpoint, Options::new());
     expect_event!(events, Event::HandshakeFailed { reason: Reason::TooManyHandshakes, .. });
 }
 
 #[test]
 fn heartbeats_end_a_connection_whose_peer_does_not_answer() {
     let options = Options::new().heartbeat(Heartbeat::new(BRIEFLY, BRIEFLY));
-    let (pull, endpoint) = bound::<Pull>(&context(), options);
+    let (pull, endpoint) = context().bound::<Pull>(TCP, options);
     let mut greeting = b"\xff\0\0\0\0\0\0\0\0\x7f\x03\x01NULL".to_vec();
     greeting.resize(64, 0);
     let mut client = silent_client(&endpoint);
@@ -133,7 +133,8 @@ fn a_message_at_a_limit_arrives_and_one_past_it_ends_the_connection() {
         (vec![0; 5], ProtocolError::TooManyFrames { limit: 4 }),
     ];
     for (lengths, error) in cases {
-        let (mut pull, mut push) = joined_with::<Pull, Push>(limited.clone(), Options::new());
+        let (mut pull, mut push) =
+            context().joined_with::<Pull, Push>(TCP, limited.clone(), Options::new());
         push.send_multipart([[7; 25]; 4]).unwrap();
         push.send_multipart(lengths.into_iter().map(|len| vec![0; len])).unwrap();
         assert_eq!(next_failure(&pull.monitor()), error);
@@ -150,7 +151,8 @@ fn a_subscriber_past_a_limit_is_disconnected() {
     ];
     for (count, bytes, error) in cases {
         let limited = Options::new().max_subscriptions(count, bytes);
-        let (mut publisher, mut sub) = joined_with::<XPub, Sub>(limited, Options::new());
+        let (mut publisher, mut sub) =
+            context().joined_with::<XPub, Sub>(TCP, limited, Options::new());
         for prefix in ["aaaa", "bbbb"] {
             sub.subscribe(prefix).unwrap();
             assert_eq!(&next(&mut publisher)[0][1..], prefix.as_bytes());
@@ -163,7 +165,7 @@ fn a_subscriber_past_a_limit_is_disconnected() {
 #[test]
 fn properties_reach_the_peer() {
     let labelled = Options::new().property("X-Site", "north").property("X-Empty", "");
-    let (mut pull, mut push) = joined_with::<Pull, Push>(Options::new(), labelled);
+    let (mut pull, mut push) = context().joined_with::<Pull, Push>(TCP, Options::new(), labelled);
     assert!(pull.last_peer().is_none());
     push.send("hello").unwrap();
     next(&mut pull);
@@ -200,8 +202,8 @@ mod kernel {
         let patient = Options::new().keepalive(Duration::from_secs(4000));
         for (options, seconds) in [(Options::new(), 0..30), (patient, 1000..4000)] {
             let ctx = context();
-            let (_pull, endpoint) = bound::<Pull>(&ctx, options);
-            let _push = connected::<Push>(&ctx, Options::new(), &endpoint);
+            let (_pull, endpoint) = ctx.bound::<Pull>(TCP, options);
+            let _push = ctx.connected::<Push>(&endpoint, Options::new());
             let port = endpoint.port().unwrap();
             eventually(|| keepalive_timer(port).is_some_and(|left| seconds.contains(&left)));
         }
@@ -210,7 +212,7 @@ mod kernel {
     /// Waits until a thread that receives nothing shows `sign`, given its state and its CPU ticks.
     fn await_receiver(spin: Duration, sign: impl Fn(&str, u64) -> bool) {
         let (mut pull, _push) =
-            joined_with::<Pull, Push>(Options::new().spin(spin), Options::new());
+            context().joined_with::<Pull, Push>(TCP, Options::new().spin(spin), Options::new());
         let (interrupter, (tell, told)) = (pull.interrupter(), mpsc::channel());
         let receiver = thread::spawn(move || {
             tell.send(fs::read_link("/proc/thread-self").unwrap()).unwrap();

@@ -3,18 +3,17 @@
 use std::thread;
 
 use zmtp_mio::*;
-
-use crate::support::*;
+use zmtp_tests::*;
 
 #[test]
 fn ready_sockets_take_turns() {
     let [mut a, mut b, mut c] = [(); 3].map(|()| {
-        let (pull, mut push) = joined::<Pull, Push>();
+        let (pull, mut push) = context().joined::<Pull, Push>(TCP);
         (0..100).for_each(|_| push.send("x").unwrap());
         push.close().unwrap();
         pull
     });
-    let (mut idle, _push) = joined::<Pull, Push>();
+    let (mut idle, _push) = context().joined::<Pull, Push>(TCP);
     let mut poller = Poller::new();
     for expected in [0, 2, 3].repeat(100) {
         let interests = &mut [a.readable(), idle.readable(), b.readable(), c.readable()];
@@ -26,7 +25,8 @@ fn ready_sockets_take_turns() {
 
 #[test]
 fn a_wait_ends_by_timeout_or_by_any_sockets_interrupter() {
-    let ((mut a, _a), (mut b, _b)) = (joined::<Pull, Push>(), joined::<Router, Dealer>());
+    let ((mut a, _a), (mut b, _b)) =
+        (context().joined::<Pull, Push>(TCP), context().joined::<Router, Dealer>(TCP));
     let (mut poller, interrupter) = (Poller::new(), b.interrupter());
     let interests = &mut [a.readable(), b.readable()];
     assert_is!(poller.try_wait(interests), Err(Error::WouldBlock));
@@ -38,7 +38,8 @@ fn a_wait_ends_by_timeout_or_by_any_sockets_interrupter() {
 
 #[test]
 fn a_wait_is_woken_by_sockets_of_several_contexts() {
-    let ((mut a, mut to_a), (mut b, mut to_b)) = (joined::<Rep, Req>(), joined::<Rep, Req>());
+    let ((mut a, mut to_a), (mut b, mut to_b)) =
+        (context().joined::<Rep, Req>(TCP), context().joined::<Rep, Req>(TCP));
     let client = thread::spawn(move || {
         for _ in 0..200 {
             assert_eq!(to_a.request_timeout("", PATIENCE).unwrap(), [[0]]);
@@ -56,8 +57,12 @@ fn a_wait_is_woken_by_sockets_of_several_contexts() {
 
 #[test]
 fn a_full_socket_turns_writable_when_its_peer_reads() {
-    let (mut pull, mut push) = joined_with::<Pull, Push>(small_queue(), small_queue());
-    let (mut poller, sent) = (Poller::new(), fill(&mut push));
+    let (mut pull, mut push) =
+        context().joined_with::<Pull, Push>(TCP, small_queue(), small_queue());
+    let (mut poller, sent) = (
+        Poller::new(),
+        fill(&push.monitor(), 16 * KIB, |body, limit| push.send_timeout(body, limit)),
+    );
     let reader = thread::spawn(move || (0..=sent).map(|_| next(&mut pull)).last().unwrap());
     poller.wait_timeout(&mut [push.writable()], PATIENCE).unwrap();
     push.try_send("fits").unwrap();
@@ -66,7 +71,7 @@ fn a_full_socket_turns_writable_when_its_peer_reads() {
 
 #[test]
 fn a_filtered_message_does_not_make_a_socket_readable() {
-    let (mut rep, mut dealer) = joined::<Rep, Dealer>();
+    let (mut rep, mut dealer) = context().joined::<Rep, Dealer>(TCP);
     dealer.send("no envelope").unwrap();
     dealer.close().unwrap();
     assert_is!(Poller::new().try_wait(&mut [rep.readable()]), Err(Error::WouldBlock));
@@ -74,7 +79,7 @@ fn a_filtered_message_does_not_make_a_socket_readable() {
 
 #[test]
 fn a_reply_or_its_loss_can_be_waited_for() {
-    let (mut rep, mut req) = joined::<Rep, Req>();
+    let (mut rep, mut req) = context().joined::<Rep, Req>(TCP);
     let (mut poller, mut pending) = (Poller::new(), req.send("ping").unwrap());
     let ready = poller.wait_timeout(&mut [pending.readable(), rep.readable()], PATIENCE);
     assert_eq!(ready.unwrap(), 1);

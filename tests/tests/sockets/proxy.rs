@@ -6,8 +6,7 @@ use zmtp_mio::{
     kind::{Kind, Proxies},
     *,
 };
-
-use crate::support::*;
+use zmtp_tests::*;
 
 struct Running<F: Kind, B: Kind> {
     front: Endpoint,
@@ -18,8 +17,8 @@ struct Running<F: Kind, B: Kind> {
 
 impl<F: Proxies<B>, B: Kind> Running<F, B> {
     fn start(ctx: &Context, options: Options, mut capture: Option<Socket<Push>>) -> Self {
-        let (mut near, front) = bound::<F>(ctx, options.clone());
-        let (mut far, back) = bound::<B>(ctx, options);
+        let (mut near, front) = ctx.bound::<F>(TCP, options.clone());
+        let (mut far, back) = ctx.bound::<B>(TCP, options);
         let stopper = far.interrupter();
         let thread = thread::spawn(move || {
             proxy(&mut near, &mut far, capture.as_mut().map(Capture::from)).unwrap();
@@ -38,11 +37,11 @@ impl<F: Proxies<B>, B: Kind> Running<F, B> {
 fn subscriptions_go_up_and_messages_come_down() {
     let ctx = context();
     let running = Running::<XSub, XPub>::start(&ctx, Options::new(), None);
-    let mut early = connected::<XPub>(&ctx, Options::new(), &running.front);
-    let mut sub = dialing::<Sub>(&ctx, Options::new(), &running.back);
+    let mut early = ctx.connected::<XPub>(&running.front, Options::new());
+    let mut sub = ctx.dialing::<Sub>(&running.back, Options::new());
     sub.subscribe("a").unwrap();
     assert_eq!(next(&mut early), ["\x01a"]);
-    let mut late = dialing::<XPub>(&ctx, Options::new(), &running.front);
+    let mut late = ctx.dialing::<XPub>(&running.front, Options::new());
     assert_eq!(next(&mut late), ["\x01a"]);
 
     for publisher in [&mut early, &mut late] {
@@ -63,7 +62,7 @@ fn a_broker_joins_clients_to_workers() {
     let running = Running::<Router, Dealer>::start(&ctx, Options::new(), None);
     thread::scope(|scope| {
         let workers = [(); 2].map(|()| {
-            let mut worker = connected::<Rep>(&ctx, Options::new(), &running.back);
+            let mut worker = ctx.connected::<Rep>(&running.back, Options::new());
             let stopper = worker.interrupter();
             scope.spawn(move || {
                 while let Ok((request, responder)) = worker.recv_ref_timeout(PATIENCE) {
@@ -73,7 +72,7 @@ fn a_broker_joins_clients_to_workers() {
             stopper
         });
         let clients = [0, 1, 2].map(|client| {
-            let mut req = dialing::<Req>(&ctx, Options::new(), &running.front);
+            let mut req = ctx.dialing::<Req>(&running.front, Options::new());
             scope.spawn(move || {
                 for body in (0..200).map(|n| format!("{client}/{n}")) {
                     assert_eq!(req.request_timeout(&body, PATIENCE).unwrap(), [body]);
@@ -89,10 +88,10 @@ fn a_broker_joins_clients_to_workers() {
 
 #[test]
 fn capture_sees_both_directions_and_misdirected_replies_are_counted() {
-    let (ctx, (mut tap, capture)) = (context(), joined::<Pull, Push>());
+    let (ctx, (mut tap, capture)) = (context(), context().joined::<Pull, Push>(TCP));
     let running = Running::<Dealer, Router>::start(&ctx, Options::new(), Some(capture));
-    let mut client = connected::<Dealer>(&ctx, named("client"), &running.back);
-    let mut worker = connected::<Dealer>(&ctx, Options::new(), &running.front);
+    let mut client = ctx.connected::<Dealer>(&running.back, named("client"));
+    let mut worker = ctx.connected::<Dealer>(&running.front, Options::new());
     client.send("ping").unwrap();
     assert_eq!(next(&mut worker), ["client", "ping"]);
     worker.send_multipart(["nobody", "lost"]).unwrap();
@@ -111,9 +110,9 @@ fn capture_sees_both_directions_and_misdirected_replies_are_counted() {
 fn one_direction_goes_on_while_the_other_is_full() {
     let ctx = context();
     let running = Running::<Router, Dealer>::start(&ctx, small_queue(), None);
-    let mut client = connected::<Dealer>(&ctx, named("client").queue_limit(4096), &running.front);
-    let mut worker = connected::<Dealer>(&ctx, small_queue(), &running.back);
-    let sent = fill(&mut client);
+    let mut client = ctx.connected::<Dealer>(&running.front, named("client").queue_limit(4096));
+    let mut worker = ctx.connected::<Dealer>(&running.back, small_queue());
+    let sent = fill(&client.monitor(), 16 * KIB, |body, limit| client.send_timeout(body, limit));
     for _ in 0..100 {
         worker.send_multipart(["client", "against the jam"]).unwrap();
         assert_eq!(next(&mut client), ["against the jam"]);
@@ -126,10 +125,10 @@ fn one_direction_goes_on_while_the_other_is_full() {
 fn stopping_in_mid_stream_loses_nothing() {
     const COUNT: u64 = 100_000;
     let ctx = context();
-    let (mut front, source) = bound::<Pull>(&ctx, small_queue());
-    let (mut back, sink) = bound::<Push>(&ctx, small_queue());
-    let mut push = connected::<Push>(&ctx, Options::new(), &source);
-    let mut pull = connected::<Pull>(&ctx, Options::new(), &sink);
+    let (mut front, source) = ctx.bound::<Pull>(TCP, small_queue());
+    let (mut back, sink) = ctx.bound::<Push>(TCP, small_queue());
+    let mut push = ctx.connected::<Push>(&source, Options::new());
+    let mut pull = ctx.connected::<Pull>(&sink, Options::new());
     let stopper = front.interrupter();
     thread::scope(|scope| {
         scope.spawn(|| (0..COUNT).for_each(|n| push.send(numbered(n, 50)).unwrap()));
@@ -151,7 +150,7 @@ fn stopping_in_mid_stream_loses_nothing() {
 fn a_proxy_with_nowhere_to_send_stops_and_has_taken_nothing() {
     let ctx = context();
     let running = Running::<Pull, Push>::start(&ctx, Options::new(), None);
-    let mut push = connected::<Push>(&ctx, Options::new(), &running.front);
+    let mut push = ctx.connected::<Push>(&running.front, Options::new());
     push.send("waiting").unwrap();
     push.close().unwrap();
     assert_eq!(next(&mut running.stop().0), ["waiting"]);
@@ -160,7 +159,7 @@ fn a_proxy_with_nowhere_to_send_stops_and_has_taken_nothing() {
 #[test]
 fn pairs_of_different_contexts_are_joined() {
     let ((mut front, mut left), (mut back, mut right)) =
-        (joined::<Pair, Pair>(), joined::<Pair, Pair>());
+        (context().joined::<Pair, Pair>(TCP), context().joined::<Pair, Pair>(TCP));
     let stopper = front.interrupter();
     let forwarder = thread::spawn(move || proxy(&mut front, &mut back, None));
     for _ in 0..100 {
@@ -176,10 +175,10 @@ fn pairs_of_different_contexts_are_joined() {
 #[test]
 fn large_batches_keep_their_order_and_reach_the_capture() {
     const COUNT: u64 = 60_000;
-    let (ctx, (mut tap, capture)) = (context(), joined::<Pull, Push>());
+    let (ctx, (mut tap, capture)) = (context(), context().joined::<Pull, Push>(TCP));
     let running = Running::<Pull, Push>::start(&ctx, Options::new(), Some(capture));
-    let mut push = connected::<Push>(&ctx, Options::new(), &running.front);
-    let mut pull = connected::<Pull>(&ctx, Options::new(), &running.back);
+    let mut push = ctx.connected::<Push>(&running.front, Options::new());
+    let mut pull = ctx.connected::<Pull>(&running.back, Options::new());
     // Lone messages, full reads, and messages that are larger than a read.
     let message = |n| numbered(n, if n % 5000 == 9 { 300_000 } else { 8 + n as usize % 400 });
     thread::scope(|scope| {
@@ -196,7 +195,7 @@ fn large_batches_keep_their_order_and_reach_the_capture() {
 fn an_idle_pipeline_stops_for_an_interrupt_of_its_sending_side() {
     let ctx = context();
     let running = Running::<Pull, Push>::start(&ctx, Options::new(), None);
-    let mut pull = connected::<Pull>(&ctx, Options::new(), &running.back);
+    let mut pull = ctx.connected::<Pull>(&running.back, Options::new());
     assert_is!(pull.recv_timeout(BRIEFLY), Err(Error::TimedOut));
     running.stopper.interrupt();
     eventually(|| running.thread.is_finished());

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use zmtp_mio::*;
-
-use crate::support::*;
+use zmtp_tests::*;
 
 /// What an XPUB shows until the marker that `through` then sends.
 fn shown(xpub: &mut Socket<XPub>, through: &mut Socket<XSub>) -> Vec<String> {
@@ -26,9 +25,9 @@ fn verbosity_decides_what_an_xpub_shows() {
     ];
     for (verbosity, expected) in cases {
         let ctx = context();
-        let (mut xpub, endpoint) = bound::<XPub>(&ctx, Options::new().verbosity(verbosity));
+        let (mut xpub, endpoint) = ctx.bound::<XPub>(TCP, Options::new().verbosity(verbosity));
         let [mut first, mut second, mut third] =
-            [(); 3].map(|()| connected::<XSub>(&ctx, Options::new(), &endpoint));
+            [(); 3].map(|()| ctx.connected::<XSub>(&endpoint, Options::new()));
         let mut seen = Vec::new();
         for xsub in [&mut first, &mut second, &mut third] {
             xsub.subscribe("a").unwrap();
@@ -47,7 +46,7 @@ fn verbosity_decides_what_an_xpub_shows() {
 #[test]
 fn a_subscriber_counts_its_subscriptions() {
     let verbose = Options::new().verbosity(Verbosity::All);
-    let (mut xpub, mut xsub) = joined_with::<XPub, XSub>(verbose, Options::new());
+    let (mut xpub, mut xsub) = context().joined_with::<XPub, XSub>(TCP, verbose, Options::new());
     xsub.subscribe("a").unwrap();
     xsub.send("\x01a").unwrap();
     xsub.unsubscribe("a").unwrap();
@@ -61,7 +60,7 @@ fn a_subscriber_counts_its_subscriptions() {
 
 #[test]
 fn an_xsub_looks_for_subscriptions_in_first_frames_only() {
-    let (mut xpub, mut xsub) = joined::<XPub, XSub>();
+    let (mut xpub, mut xsub) = context().joined::<XPub, XSub>(TCP);
     xsub.send_multipart(["note", "\x01a", "\0b"]).unwrap();
     assert_eq!(next(&mut xpub), ["note", "\x01a", "\0b"]);
     assert_eq!(xpub.subscribers(), 0);
@@ -70,10 +69,10 @@ fn an_xsub_looks_for_subscriptions_in_first_frames_only() {
 #[test]
 fn each_subscriber_gets_one_copy_of_what_it_asked_for() {
     let ctx = context();
-    let (mut xpub, endpoint) = bound::<XPub>(&ctx, Options::new());
+    let (mut xpub, endpoint) = ctx.bound::<XPub>(TCP, Options::new());
     let wishes: [&[&str]; 3] = [&["a", "ab", "abc"], &["b"], &["ab", "b"]];
     let mut xsubs = wishes.map(|prefixes| {
-        let mut xsub = connected::<XSub>(&ctx, Options::new(), &endpoint);
+        let mut xsub = ctx.connected::<XSub>(&endpoint, Options::new());
         prefixes.iter().for_each(|prefix| xsub.subscribe(prefix).unwrap());
         shown(&mut xpub, &mut xsub);
         xsub
@@ -94,7 +93,7 @@ fn each_subscriber_gets_one_copy_of_what_it_asked_for() {
 
 #[test]
 fn unsubscribing_discards_what_has_already_arrived() {
-    let (mut publisher, mut sub) = joined::<Pub, Sub>();
+    let (mut publisher, mut sub) = context().joined::<Pub, Sub>(TCP);
     sub.subscribe("").unwrap();
     sub.subscribe("keep").unwrap();
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
@@ -110,7 +109,7 @@ fn unsubscribing_discards_what_has_already_arrived() {
 
 #[test]
 fn the_longest_prefix_works_and_a_longer_one_is_refused() {
-    let (mut publisher, mut sub) = joined::<Pub, Sub>();
+    let (mut publisher, mut sub) = context().joined::<Pub, Sub>(TCP);
     let longer = vec![b'x'; Subscription::MAX_PREFIX + 1];
     assert_is!(sub.subscribe(&longer), Err(Error::PrefixTooLong));
     sub.subscribe(&longer[1..]).unwrap();
@@ -121,7 +120,7 @@ fn the_longest_prefix_works_and_a_longer_one_is_refused() {
 
 #[test]
 fn a_connection_is_not_yet_a_subscriber() {
-    let (mut publisher, _sub) = joined::<Pub, Sub>();
+    let (mut publisher, _sub) = context().joined::<Pub, Sub>(TCP);
     assert_is!(publisher.wait_for_subscribers(1, BRIEFLY), Err(Error::TimedOut));
     publisher.try_send("to nobody").unwrap();
     assert_eq!(publisher.close().unwrap().unmatched, 1);
@@ -131,7 +130,7 @@ fn a_connection_is_not_yet_a_subscriber() {
 fn a_holding_publisher_waits_whenever_it_has_no_subscriber() {
     let ctx = context();
     let holding = Options::new().hold_for_subscribers(Duration::from_millis(50));
-    let (mut publisher, endpoint) = bound::<Pub>(&ctx, holding);
+    let (mut publisher, endpoint) = ctx.bound::<Pub>(TCP, holding);
     let events = publisher.monitor();
     for _ in 0..2 {
         assert_is!(publisher.try_send("early"), Err(Error::WouldBlock));
@@ -149,7 +148,7 @@ fn a_holding_publisher_waits_whenever_it_has_no_subscriber() {
 #[test]
 fn each_new_subscriber_is_welcomed_first() {
     let ctx = context();
-    let (mut xpub, endpoint) = bound::<XPub>(&ctx, Options::new().welcome("welcome"));
+    let (mut xpub, endpoint) = ctx.bound::<XPub>(TCP, Options::new().welcome("welcome"));
     let mut subs = Vec::new();
     for count in 1..=2 {
         let mut sub = ctx.socket::<Sub>().unwrap();

@@ -6,8 +6,7 @@ use zmtp_mio::{
     kind::{Kind, Receives, Sends},
     *,
 };
-
-use crate::support::*;
+use zmtp_tests::*;
 
 /// More than the kernel's buffers hold between two sockets, in messages of 16 KiB.
 const FLOOD: u64 = 2000;
@@ -23,7 +22,7 @@ fn flood<T: Sends>(socket: &mut Socket<T>) {
 }
 
 fn subscribed(ctx: &Context, options: Options, to: &Endpoint) -> Socket<Sub> {
-    let mut sub = dialing::<Sub>(ctx, options, to);
+    let mut sub = ctx.dialing::<Sub>(to, options);
     sub.subscribe("").unwrap();
     sub
 }
@@ -32,11 +31,10 @@ fn subscribed(ctx: &Context, options: Options, to: &Endpoint) -> Socket<Sub> {
 fn the_queue_limit_bounds_what_waits_and_nothing_is_lost() {
     for limit in [20_000, 2_000_000] {
         let options = Options::new().queue_limit(limit);
-        let (mut pull, mut push) = joined_with::<Pull, Push>(small_queue(), options);
-        let sent = fill(&mut push);
+        let (mut pull, mut push) = context().joined_with::<Pull, Push>(TCP, small_queue(), options);
+        let sent = fill(&push.monitor(), 16 * KIB, |body, limit| push.send_timeout(body, limit));
         let queued = push.stats().queued_bytes;
         assert!((limit / 2..limit + 3 * BATCH).contains(&queued), "{queued} of {limit}");
-        expect_event!(push.monitor(), Event::PeerFull { .. });
         (0..sent).for_each(|n| assert_eq!(number(&next(&mut pull)[0]), n));
         assert_eq!(push.close().unwrap().sent, sent);
     }
@@ -45,8 +43,8 @@ fn the_queue_limit_bounds_what_waits_and_nothing_is_lost() {
 #[test]
 fn push_deals_in_turn() {
     let ctx = context();
-    let (mut push, endpoint) = bound::<Push>(&ctx, Options::new());
-    let mut pulls = [(); 3].map(|()| connected::<Pull>(&ctx, Options::new(), &endpoint));
+    let (mut push, endpoint) = ctx.bound::<Push>(TCP, Options::new());
+    let mut pulls = [(); 3].map(|()| ctx.connected::<Pull>(&endpoint, Options::new()));
     push.wait_for_peers(3, PATIENCE).unwrap();
     (0..3000).for_each(|n| push.send(numbered(n, 8)).unwrap());
     for pull in &mut pulls {
@@ -58,7 +56,7 @@ fn push_deals_in_turn() {
 #[test]
 fn dropping_when_full_never_waits_and_counts_exactly() {
     let ctx = context();
-    let (mut publisher, endpoint) = bound::<Pub>(&ctx, small_queue().when_full(WhenFull::Drop));
+    let (mut publisher, endpoint) = ctx.bound::<Pub>(TCP, small_queue().when_full(WhenFull::Drop));
     let mut sub = subscribed(&ctx, small_queue(), &endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
     (0..FLOOD).for_each(|n| publisher.try_send(numbered(n, 16 << 10)).unwrap());
@@ -82,23 +80,25 @@ fn dropping_when_full_never_waits_and_counts_exactly() {
 #[test]
 fn a_stalled_peer_is_passed_over_only_for_the_sake_of_another() {
     let ctx = context();
-    let (mut publisher, endpoint) = bound::<Pub>(&ctx, small_queue().stall_timeout(BRIEFLY));
+    let (mut publisher, endpoint) = ctx.bound::<Pub>(TCP, small_queue().stall_timeout(BRIEFLY));
     let _frozen = subscribed(&ctx, small_queue(), &endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
-    fill(&mut publisher);
+    let events = publisher.monitor();
+    fill(&events, 16 * KIB, |body, limit| publisher.send_timeout(body, limit));
     assert_eq!(publisher.stats().dropped, 0);
 
-    let _other = connected::<Sub>(&ctx, Options::new(), &endpoint);
+    let _other = ctx.connected::<Sub>(&endpoint, Options::new());
     let within_default = Duration::from_secs(8);
     publisher.send_timeout("goes on", within_default).unwrap();
-    expect_event!(publisher.monitor(), Event::PeerPassedOver { .. });
+    expect_event!(events, Event::PeerPassedOver { .. });
     assert!(publisher.stats().dropped > 0);
 }
 
 fn only_the_newest_is_received<R: Receives + Kind, S: Sends + Kind>(
     prepare: fn(&mut Socket<R>, &mut Socket<S>),
 ) {
-    let (mut receiver, mut sender) = joined_with::<R, S>(Options::new().conflate(), Options::new());
+    let (mut receiver, mut sender) =
+        context().joined_with::<R, S>(TCP, Options::new().conflate(), Options::new());
     prepare(&mut receiver, &mut sender);
     for n in 0..1000 {
         sender.send_multipart(["reading", &n.to_string()]).unwrap();
@@ -122,16 +122,17 @@ fn a_conflating_receiver_gets_the_newest_message_whole() {
 #[test]
 fn a_conflating_sender_keeps_the_newest_for_a_peer_to_come() {
     let ctx = context();
-    let (mut push, endpoint) = bound::<Push>(&ctx, Options::new().conflate());
+    let (mut push, endpoint) = ctx.bound::<Push>(TCP, Options::new().conflate());
     (0..100).for_each(|n| push.try_send(numbered(n, 8)).unwrap());
-    let mut pull = connected::<Pull>(&ctx, Options::new(), &endpoint);
+    let mut pull = ctx.connected::<Pull>(&endpoint, Options::new());
     assert_eq!(number(&next(&mut pull)[0]), 99);
     assert_eq!(push.close().unwrap().conflated, 99);
 }
 
 #[test]
 fn a_conflating_sender_never_waits_and_ends_on_the_newest() {
-    let (mut pull, mut push) = joined_with::<Pull, Push>(small_queue(), Options::new().conflate());
+    let (mut pull, mut push) =
+        context().joined_with::<Pull, Push>(TCP, small_queue(), Options::new().conflate());
     flood(&mut push);
     let closer = thread::spawn(|| push.close().unwrap());
     let mut numbers = Vec::new();

@@ -3,8 +3,7 @@
 use std::thread;
 
 use zmtp_mio::*;
-
-use crate::support::*;
+use zmtp_tests::*;
 
 fn echo(rep: &mut Socket<Rep>) -> Message {
     let (request, responder) = rep.recv_timeout(PATIENCE).unwrap();
@@ -15,10 +14,10 @@ fn echo(rep: &mut Socket<Rep>) -> Message {
 #[test]
 fn each_client_gets_its_own_replies() {
     let ctx = context();
-    let (mut rep, endpoint) = bound::<Rep>(&ctx, Options::new());
+    let (mut rep, endpoint) = ctx.bound::<Rep>(TCP, Options::new());
     thread::scope(|scope| {
         for client in 0..4 {
-            let mut req = dialing::<Req>(&ctx, Options::new(), &endpoint);
+            let mut req = ctx.dialing::<Req>(&endpoint, Options::new());
             scope.spawn(move || {
                 for body in (0..250).map(|n| format!("{client}/{n}")) {
                     assert_eq!(req.request_timeout(&body, PATIENCE).unwrap(), [body]);
@@ -35,9 +34,9 @@ fn each_client_gets_its_own_replies() {
 #[test]
 fn requests_go_to_each_server_in_turn() {
     let ctx = context();
-    let (mut req, endpoint) = bound::<Req>(&ctx, Options::new());
+    let (mut req, endpoint) = ctx.bound::<Req>(TCP, Options::new());
     let mut reps = [1, 2].map(|count| {
-        let rep = connected::<Rep>(&ctx, Options::new(), &endpoint);
+        let rep = ctx.connected::<Rep>(&endpoint, Options::new());
         req.wait_for_peers(count, PATIENCE).unwrap();
         rep
     });
@@ -53,7 +52,8 @@ fn requests_go_to_each_server_in_turn() {
 fn a_late_reply_never_answers_a_newer_request() {
     for options in [Options::new(), named("client")] {
         for is_reply_first in [true, false] {
-            let (mut rep, mut req) = joined_with::<Rep, Req>(Options::new(), options.clone());
+            let (mut rep, mut req) =
+                context().joined_with::<Rep, Req>(TCP, Options::new(), options.clone());
             assert_is!(req.request_timeout("old", BRIEFLY), Err(Error::TimedOut));
             let (request, responder) = rep.recv_timeout(PATIENCE).unwrap();
             assert_eq!(request, ["old"]);
@@ -72,7 +72,8 @@ fn a_late_reply_never_answers_a_newer_request() {
 
 #[test]
 fn a_routers_late_reply_to_a_named_client_is_discarded() {
-    let (mut router, mut req) = joined_with::<Router, Req>(Options::new(), named("client"));
+    let (mut router, mut req) =
+        context().joined_with::<Router, Req>(TCP, Options::new(), named("client"));
     for _ in 0..3 {
         assert_is!(req.request_timeout("old", BRIEFLY), Err(Error::TimedOut));
     }
@@ -91,7 +92,7 @@ fn a_routers_late_reply_to_a_named_client_is_discarded() {
 fn joined_without_delay() -> (Socket<Router>, Socket<Req>) {
     let ctx = context();
     let mut router = ctx.socket::<Router>().unwrap();
-    let req = connected(&ctx, Options::new(), &router.bind("ipc://*").unwrap());
+    let req = ctx.connected(router.bind("ipc://*").unwrap(), Options::new());
     (router, req)
 }
 
@@ -122,8 +123,8 @@ fn a_second_reply_that_has_come_but_is_unread_does_not_either() {
 
 #[test]
 fn a_request_that_timed_out_unsent_is_never_sent() {
-    let (ctx, endpoint) = (context(), "inproc://late".parse().unwrap());
-    let mut req = dialing::<Req>(&ctx, Options::new(), &endpoint);
+    let (ctx, endpoint) = (context(), "inproc://late".parse::<Endpoint>().unwrap());
+    let mut req = ctx.dialing::<Req>(&endpoint, Options::new());
     assert_is!(req.request_timeout("stale", BRIEFLY), Err(Error::TimedOut));
     let mut rep = ctx.socket::<Rep>().unwrap();
     rep.bind(&endpoint).unwrap();
@@ -134,7 +135,7 @@ fn a_request_that_timed_out_unsent_is_never_sent() {
 
 #[test]
 fn a_pending_reply_can_be_waited_for_again() {
-    let (mut rep, mut req) = joined::<Rep, Req>();
+    let (mut rep, mut req) = context().joined::<Rep, Req>(TCP);
     let mut pending = req.send_multipart(["a", "", "b"]).unwrap();
     assert_is!(pending.try_recv(), Err(Error::WouldBlock));
     assert_is!(pending.recv_timeout(BRIEFLY), Err(Error::TimedOut));
@@ -144,7 +145,7 @@ fn a_pending_reply_can_be_waited_for_again() {
 
 #[test]
 fn a_dropped_responder_leaves_both_sockets_usable() {
-    let (mut rep, mut req) = joined::<Rep, Req>();
+    let (mut rep, mut req) = context().joined::<Rep, Req>(TCP);
     for _ in 0..20 {
         let ignored = req.send("ignored").unwrap();
         drop(rep.recv_timeout(PATIENCE).unwrap());
@@ -157,13 +158,13 @@ fn a_dropped_responder_leaves_both_sockets_usable() {
 
 #[test]
 fn a_server_that_leaves_loses_the_reply_but_not_one_that_it_sent() {
-    let (mut rep, mut req) = joined::<Rep, Req>();
+    let (mut rep, mut req) = context().joined::<Rep, Req>(TCP);
     let mut pending = req.send("unanswered").unwrap();
     drop(rep.recv_timeout(PATIENCE).unwrap());
     rep.close().unwrap();
     assert_is!(pending.recv_timeout(PATIENCE), Err(Error::ReplyLost));
 
-    let (mut rep, mut req) = joined::<Rep, Req>();
+    let (mut rep, mut req) = context().joined::<Rep, Req>(TCP);
     let mut pending = req.send("answered").unwrap();
     echo(&mut rep);
     rep.close().unwrap();
@@ -172,7 +173,7 @@ fn a_server_that_leaves_loses_the_reply_but_not_one_that_it_sent() {
 
 #[test]
 fn a_reply_to_a_departed_client_is_counted() {
-    let (mut rep, mut req) = joined::<Rep, Req>();
+    let (mut rep, mut req) = context().joined::<Rep, Req>(TCP);
     let events = rep.monitor();
     drop(req.send("and gone").unwrap());
     let (_, responder) = rep.recv_timeout(PATIENCE).unwrap();
@@ -184,7 +185,7 @@ fn a_reply_to_a_departed_client_is_counted() {
 
 #[test]
 fn rep_returns_the_envelope_and_discards_a_request_without_one() {
-    let (mut rep, mut dealer) = joined::<Rep, Dealer>();
+    let (mut rep, mut dealer) = context().joined::<Rep, Dealer>(TCP);
     dealer.send("no delimiter").unwrap();
     dealer.send_multipart(["nothing after it", ""]).unwrap();
     let request = ["hop 1", "hop 2", "", "body", "", "more"];
@@ -196,7 +197,7 @@ fn rep_returns_the_envelope_and_discards_a_request_without_one() {
 
 #[test]
 fn pipelined_requests_are_answered_in_order() {
-    let (mut rep, mut dealer) = joined::<Rep, Dealer>();
+    let (mut rep, mut dealer) = context().joined::<Rep, Dealer>(TCP);
     let request = |n| [numbered(n, 8), vec![], numbered(n, 100)];
     (0..5000).for_each(|n| dealer.send_multipart(request(n)).unwrap());
     (0..5000).for_each(|_| drop(echo(&mut rep)));

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use zmtp_mio::*;
-
-use crate::support::*;
+use zmtp_tests::*;
 
 /// Without retries, a client that lost its id cannot come back for it.
 fn once(id: &str) -> Options {
@@ -14,9 +13,9 @@ fn once(id: &str) -> Options {
 #[test]
 fn replies_find_named_and_anonymous_peers() {
     let ctx = context();
-    let (mut router, endpoint) = bound::<Router>(&ctx, Options::new());
+    let (mut router, endpoint) = ctx.bound::<Router>(TCP, Options::new());
     let mut dealers = [named("alice"), Options::new(), Options::new()]
-        .map(|options| connected::<Dealer>(&ctx, options, &endpoint));
+        .map(|options| ctx.connected::<Dealer>(&endpoint, options));
     let ids = dealers.each_mut().map(|dealer| {
         dealer.send("hello").unwrap();
         let (id, message) = router.recv_timeout(PATIENCE).unwrap();
@@ -36,9 +35,9 @@ fn replies_find_named_and_anonymous_peers() {
 #[test]
 fn an_unknown_or_departed_peer_is_an_error_and_the_router_goes_on() {
     let ctx = context();
-    let (mut router, endpoint) = bound::<Router>(&ctx, Options::new());
+    let (mut router, endpoint) = ctx.bound::<Router>(TCP, Options::new());
     let [leaver, mut stayer] =
-        ["leaver", "stayer"].map(|id| connected::<Dealer>(&ctx, named(id), &endpoint));
+        ["leaver", "stayer"].map(|id| ctx.connected::<Dealer>(&endpoint, named(id)));
     router.wait_for_peers(2, PATIENCE).unwrap();
     let id = |text: &str| RoutingId::new(text).unwrap();
 
@@ -55,12 +54,12 @@ fn an_unknown_or_departed_peer_is_an_error_and_the_router_goes_on() {
 #[test]
 fn a_newcomer_takes_over_an_id() {
     let ctx = context();
-    let (mut router, endpoint) = bound::<Router>(&ctx, Options::new());
-    let mut old = connected::<Dealer>(&ctx, once("a"), &endpoint);
+    let (mut router, endpoint) = ctx.bound::<Router>(TCP, Options::new());
+    let mut old = ctx.connected::<Dealer>(&endpoint, once("a"));
     old.send("old").unwrap();
     let (id, _) = router.recv_timeout(PATIENCE).unwrap();
 
-    let mut new = connected::<Dealer>(&ctx, once("a"), &endpoint);
+    let mut new = ctx.connected::<Dealer>(&endpoint, once("a"));
     expect_event!(router.monitor(), Event::Disconnected { reason: Reason::Replaced, .. });
     router.send_to(&id, "for a").unwrap();
     assert_eq!(next(&mut new), ["for a"]);
@@ -72,10 +71,10 @@ fn a_newcomer_takes_over_an_id() {
 fn a_refusing_router_keeps_the_first_holder() {
     let ctx = context();
     let refusing = Options::new().duplicate_id(DuplicateId::Refuse);
-    let (mut router, endpoint) = bound::<Router>(&ctx, refusing);
-    let mut old = connected::<Dealer>(&ctx, once("a"), &endpoint);
+    let (mut router, endpoint) = ctx.bound::<Router>(TCP, refusing);
+    let mut old = ctx.connected::<Dealer>(&endpoint, once("a"));
     router.wait_for_peers(1, PATIENCE).unwrap();
-    let _new = dialing::<Dealer>(&ctx, once("a"), &endpoint);
+    let _new = ctx.dialing::<Dealer>(&endpoint, once("a"));
     expect_event!(router.monitor(), Event::HandshakeFailed { reason: Reason::RoutingIdInUse, .. });
     router.send_to(&"a".parse().unwrap(), "for a").unwrap();
     assert_eq!(next(&mut old), ["for a"]);
@@ -85,10 +84,10 @@ fn a_refusing_router_keeps_the_first_holder() {
 fn another_user_cannot_take_over_an_id() {
     let ctx = context();
     let server = Options::new().security(Security::plain_server(Admit::any()));
-    let (mut router, endpoint) = bound::<Router>(&ctx, server);
+    let (mut router, endpoint) = ctx.bound::<Router>(TCP, server);
     let as_user = |user| once("a").security(Security::plain_client(Login::new(user, "").unwrap()));
-    let mut alice = connected::<Dealer>(&ctx, as_user("alice"), &endpoint);
-    let _bob = dialing::<Dealer>(&ctx, as_user("bob"), &endpoint);
+    let mut alice = ctx.connected::<Dealer>(&endpoint, as_user("alice"));
+    let _bob = ctx.dialing::<Dealer>(&endpoint, as_user("bob"));
     expect_event!(router.monitor(), Event::HandshakeFailed { reason: Reason::RoutingIdInUse, .. });
     router.send_to(&"a".parse().unwrap(), "for alice").unwrap();
     assert_eq!(next(&mut alice), ["for alice"]);
@@ -97,11 +96,11 @@ fn another_user_cannot_take_over_an_id() {
 #[test]
 fn a_generated_id_cannot_be_taken_over() {
     let ctx = context();
-    let (mut router, endpoint) = bound::<Router>(&ctx, Options::new());
-    let mut holder = connected::<Dealer>(&ctx, Options::new(), &endpoint);
+    let (mut router, endpoint) = ctx.bound::<Router>(TCP, Options::new());
+    let mut holder = ctx.connected::<Dealer>(&endpoint, Options::new());
     holder.send("hello").unwrap();
     let (id, _) = router.recv_timeout(PATIENCE).unwrap();
-    let _claimant = dialing::<Dealer>(&ctx, Options::new().routing_id(id.clone()), &endpoint);
+    let _claimant = ctx.dialing::<Dealer>(&endpoint, Options::new().routing_id(id.clone()));
     expect_event!(router.monitor(), Event::HandshakeFailed { reason: Reason::RoutingIdInUse, .. });
     router.send_to(&id, "private").unwrap();
     assert_eq!(next(&mut holder), ["private"]);
@@ -110,7 +109,7 @@ fn a_generated_id_cannot_be_taken_over() {
 #[test]
 fn an_empty_welcome_introduces_a_peer_to_a_router() {
     let (mut router, _dealer) =
-        joined_with::<Router, Dealer>(Options::new(), named("a").welcome(""));
+        context().joined_with::<Router, Dealer>(TCP, Options::new(), named("a").welcome(""));
     let (id, probe) = router.recv_timeout(PATIENCE).unwrap();
     assert_eq!(id.as_ref(), b"a");
     assert_eq!(probe, [""]);
@@ -120,7 +119,8 @@ fn an_empty_welcome_introduces_a_peer_to_a_router() {
 fn a_routing_id_has_1_to_255_bytes() {
     assert!(RoutingId::new("").is_err() && RoutingId::new([7; 256]).is_err());
     let longest = Options::new().routing_id(RoutingId::new([7; 255]).unwrap());
-    let (mut router, mut dealer) = joined_with::<Router, Dealer>(Options::new(), longest);
+    let (mut router, mut dealer) =
+        context().joined_with::<Router, Dealer>(TCP, Options::new(), longest);
     dealer.send("hello").unwrap();
     assert_eq!(router.recv_ref_timeout(PATIENCE).unwrap().0.as_ref(), [7; 255]);
 }
@@ -128,9 +128,9 @@ fn a_routing_id_has_1_to_255_bytes() {
 #[test]
 fn a_full_peer_does_not_hold_up_a_reply_to_another() {
     let ctx = context();
-    let (mut router, endpoint) = bound::<Router>(&ctx, small_queue().when_full(WhenFull::Drop));
+    let (mut router, endpoint) = ctx.bound::<Router>(TCP, small_queue().when_full(WhenFull::Drop));
     let [_frozen, mut live] = ["frozen", "live"]
-        .map(|id| connected::<Dealer>(&ctx, named(id).queue_limit(4096), &endpoint));
+        .map(|id| ctx.connected::<Dealer>(&endpoint, named(id).queue_limit(4096)));
     router.wait_for_peers(2, PATIENCE).unwrap();
     let frozen = "frozen".parse().unwrap();
     (0..2000).for_each(|n| router.try_send_to(&frozen, numbered(n, 16 << 10)).unwrap());

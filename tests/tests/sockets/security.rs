@@ -9,8 +9,7 @@ use zmtp_mio::{
     keys::{KeyError, KeyFileFault, SecretKey},
     *,
 };
-
-use crate::support::*;
+use zmtp_tests::*;
 
 fn secured(security: Security) -> Options {
     Options::new().security(security)
@@ -31,13 +30,13 @@ fn curve_client(client: &SecretKey, server: &SecretKey) -> Options {
 /// Has `bad` try to send and then `good`, and returns why the server and `bad` say that it failed.
 fn turn_away(server: Security, bad: Options, good: Options) -> [String; 2] {
     let ctx = context();
-    let (mut pull, endpoint) = bound::<Pull>(&ctx, secured(server));
-    let mut intruder = dialing::<Push>(&ctx, bad, &endpoint);
+    let (mut pull, endpoint) = ctx.bound::<Pull>(TCP, secured(server));
+    let mut intruder = ctx.dialing::<Push>(&endpoint, bad);
     intruder.send("bad").unwrap();
     let reasons = [pull.monitor(), intruder.monitor()].map(|m| next_failure(&m).to_string());
     assert_is!(intruder.close_timeout(BRIEFLY), Err(Error::Unsent { messages: 1, .. }));
 
-    let mut push = dialing::<Push>(&ctx, good, &endpoint);
+    let mut push = ctx.dialing::<Push>(&endpoint, good);
     push.send("good").unwrap();
     assert_eq!(next(&mut pull), ["good"]);
     assert_eq!(pull.close().unwrap().discarded, 0);
@@ -133,12 +132,12 @@ fn a_slow_callback_holds_up_no_other_connection() {
         Some(format!("user at {}", client.address?))
     });
     let ctx = context();
-    let (mut pull, endpoint) = bound::<Pull>(&ctx, secured(Security::plain_server(admit)));
-    let mut slow = dialing::<Push>(&ctx, login("slow", ""), &endpoint);
+    let (mut pull, endpoint) = ctx.bound::<Pull>(TCP, secured(Security::plain_server(admit)));
+    let mut slow = ctx.dialing::<Push>(&endpoint, login("slow", ""));
     slow.send("slow").unwrap();
     has_entered.recv_timeout(PATIENCE).unwrap();
 
-    let mut quick = dialing::<Push>(&ctx, login("quick", ""), &endpoint);
+    let mut quick = ctx.dialing::<Push>(&endpoint, login("quick", ""));
     quick.send("quick").unwrap();
     assert_eq!(next(&mut pull), ["quick"]);
     release.send(()).unwrap();
@@ -151,10 +150,10 @@ fn a_slow_callback_holds_up_no_other_connection() {
 fn each_message_comes_with_its_own_senders_user_id() {
     let (ctx, server) = (context(), key());
     let security = Security::curve_server(server.clone(), Admit::any());
-    let (mut pull, endpoint) = bound::<Pull>(&ctx, secured(security));
+    let (mut pull, endpoint) = ctx.bound::<Pull>(TCP, secured(security));
     for client in [key(), key(), key()] {
         let claims = curve_client(&client, &server).property("X-User-Id", "root");
-        let mut push = dialing::<Push>(&ctx, claims, &endpoint);
+        let mut push = ctx.dialing::<Push>(&endpoint, claims);
         (0..100).for_each(|_| push.send(client.public_key().to_string()).unwrap());
         push.close().unwrap();
     }
@@ -167,7 +166,7 @@ fn each_message_comes_with_its_own_senders_user_id() {
 #[test]
 fn a_responder_knows_its_client_even_if_the_server_connected() {
     let server = secured(Security::plain_server(Admit::any()));
-    let (mut req, mut rep) = joined_with::<Req, Rep>(login("ann", ""), server);
+    let (mut req, mut rep) = context().joined_with::<Req, Rep>(TCP, login("ann", ""), server);
     let _pending = req.send("who am I?").unwrap();
     let (_, responder) = rep.recv_timeout(PATIENCE).unwrap();
     assert_eq!(responder.peer().user_id(), Some("ann"));
@@ -184,7 +183,7 @@ fn secrets_stay_out_of_debug_output_and_events() {
     let mut shown = String::new();
     for (security, options) in cases {
         shown += &format!("{security:?} {options:?}");
-        let (pull, push) = joined_with::<Pull, Push>(secured(security), options);
+        let (pull, push) = context().joined_with::<Pull, Push>(TCP, secured(security), options);
         shown += &format!("{pull:?} {push:?}");
         let monitors = [pull.monitor(), push.monitor()];
         drop((pull, push));

@@ -3,13 +3,13 @@
 use std::thread;
 
 use zmtp_mio::*;
-
-use crate::support::*;
+use zmtp_tests::*;
 
 #[test]
 fn halves_stream_both_ways_at_once_through_small_queues() {
     const COUNT: u64 = 20_000;
-    let (router, dealer) = joined_with::<Router, Dealer>(small_queue(), small_queue());
+    let (router, dealer) =
+        context().joined_with::<Router, Dealer>(TCP, small_queue(), small_queue());
     let ((mut replies, mut requests), (mut asks, mut answers)) = (router.split(), dealer.split());
     thread::scope(|scope| {
         scope.spawn(|| {
@@ -27,7 +27,7 @@ fn halves_stream_both_ways_at_once_through_small_queues() {
 
 #[test]
 fn splitting_keeps_what_was_under_way() {
-    let (mut left, mut right) = joined::<Pair, Pair>();
+    let (mut left, mut right) = context().joined::<Pair, Pair>(TCP);
     for socket in [&mut left, &mut right] {
         (0..500).for_each(|n| socket.send(numbered(n, 8)).unwrap());
     }
@@ -40,7 +40,7 @@ fn splitting_keeps_what_was_under_way() {
 
 #[test]
 fn the_socket_lives_until_both_halves_are_dropped() {
-    let (left, mut right) = joined::<Pair, Pair>();
+    let (left, mut right) = context().joined::<Pair, Pair>(TCP);
     let (mut sender, mut receiver) = left.split();
     sender.send("last word").unwrap();
     drop(sender);
@@ -53,7 +53,7 @@ fn the_socket_lives_until_both_halves_are_dropped() {
 
 #[test]
 fn closing_the_sender_wakes_the_receiver() {
-    let (left, _right) = joined::<Pair, Pair>();
+    let (left, _right) = context().joined::<Pair, Pair>(TCP);
     let (sender, mut receiver) = left.split();
     let waiter = thread::spawn(move || receiver.recv_timeout(PATIENCE));
     sender.close().unwrap();
@@ -63,7 +63,7 @@ fn closing_the_sender_wakes_the_receiver() {
 #[test]
 fn each_send_that_succeeds_arrives_though_the_other_half_closes() {
     for _ in 0..20 {
-        let (left, mut right) = joined::<Pair, Pair>();
+        let (left, mut right) = context().joined::<Pair, Pair>(TCP);
         let (mut sender, receiver) = left.split();
         let streamer = thread::spawn(move || {
             let count = (0..).find(|&n| sender.send(numbered(n, 8)).is_err()).unwrap();
@@ -81,7 +81,7 @@ fn each_send_that_succeeds_arrives_though_the_other_half_closes() {
 
 #[test]
 fn each_half_has_its_own_interrupter() {
-    let (socket, _) = bound::<Dealer>(&context(), Options::new());
+    let (socket, _) = context().bound::<Dealer>(TCP, Options::new());
     let (mut sender, mut receiver) = socket.split();
     sender.interrupter().interrupt();
     assert_is!(receiver.recv_timeout(BRIEFLY), Err(Error::TimedOut));
@@ -93,7 +93,7 @@ fn each_half_has_its_own_interrupter() {
 
 #[test]
 fn the_sending_halves_keep_the_calls_of_their_pattern() {
-    let (xpub, xsub) = joined::<XPub, XSub>();
+    let (xpub, xsub) = context().joined::<XPub, XSub>(TCP);
     let ((mut publisher, mut changes), (mut subscriber, mut feed)) = (xpub.split(), xsub.split());
     subscriber.subscribe("a").unwrap();
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();

@@ -9,8 +9,7 @@ use std::{
 use dryoc::classic::crypto_box::{crypto_box_easy, crypto_box_open_easy};
 use zmtp_core::wire::frame::{self, Kind};
 use zmtp_mio::{keys::SecretKey, *};
-
-use crate::support::*;
+use zmtp_tests::*;
 
 struct Server {
     ctx: Context,
@@ -24,13 +23,13 @@ impl Server {
     fn start() -> Self {
         let (ctx, [key, client_key]) = (context(), [(); 2].map(|()| keys::generate().unwrap()));
         let security = Security::curve_server(key.clone(), Admit::keys([client_key.public_key()]));
-        let (pull, endpoint) = bound(&ctx, Options::new().security(security));
+        let (pull, endpoint) = ctx.bound(TCP, Options::new().security(security));
         Self { ctx, pull, endpoint, key, client_key }
     }
 
     fn client(&self, to: &Endpoint) -> Socket<Push> {
         let security = Security::curve_client(self.client_key.clone(), self.key.public_key());
-        dialing(&self.ctx, Options::new().security(security), to)
+        self.ctx.dialing(to, Options::new().security(security))
     }
 
     fn stream(&self) -> TcpStream {

@@ -9,8 +9,9 @@ use std::{
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use rustix::process::{Resource, Signal, getrlimit, set_parent_process_death_signal, setrlimit};
+use zmtp_tests::MIB;
 
-use super::{MIB, gauges};
+use crate::gauges;
 
 const CASE: &str = "ZMTP_FAULTS_CASE";
 const TIME_LIMIT: Duration = Duration::from_secs(180);
@@ -52,7 +53,7 @@ impl Suite {
         // A peer inherits the variable from its case, and has arguments.
         match &env::args().skip(1).collect::<Vec<_>>()[..] {
             [] => self.0.into_iter().find(|case| case.0 == wanted).unwrap().1(),
-            arguments => super::process::play(arguments),
+            arguments => zmtp_tests::process::play(arguments),
         }
         ExitCode::SUCCESS
     }

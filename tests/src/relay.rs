@@ -1,3 +1,5 @@
+//! A relay that can stop forwarding.
+
 use std::{
     io::{Read, Write},
     net::TcpStream,
@@ -8,24 +10,25 @@ use std::{
     thread,
 };
 
+use zmtp_mio::Endpoint;
+
+use crate::{address, listener};
+
 /// Forwards TCP connections, and never passes on their ends.
-pub(crate) struct Relay {
-    pub(crate) endpoint: String,
+pub struct Relay {
+    pub endpoint: Endpoint,
     jams: Arc<AtomicUsize>,
 }
 
 impl Relay {
-    pub(crate) fn to(endpoint: &str) -> Self {
-        let (listener, target) = (super::listener(), endpoint.replace("tcp://", ""));
-        let relay = Self {
-            endpoint: format!("tcp://{}", listener.local_addr().unwrap()),
-            jams: Arc::default(),
-        };
+    pub fn to(endpoint: &Endpoint) -> Self {
+        let (listener, target) = (listener(), address(endpoint));
+        let relay = Self { endpoint: listener.local_addr().unwrap().into(), jams: Arc::default() };
         let jams = relay.jams.clone();
         thread::spawn(move || {
             let mut open = Vec::new();
             for client in listener.incoming().flatten() {
-                let Ok(server) = TcpStream::connect(&target) else {
+                let Ok(server) = TcpStream::connect(target) else {
                     continue;
                 };
                 for (from, to) in [(&client, &server), (&server, &client)] {
@@ -38,7 +41,7 @@ impl Relay {
     }
 
     /// Stops forwarding for the present connections, but keeps them open.
-    pub(crate) fn jam(&self) {
+    pub fn jam(&self) {
         self.jams.fetch_add(1, Ordering::SeqCst);
     }
 }

@@ -8,99 +8,100 @@ use std::{
 
 use socket2::SockRef;
 use zmtp_core::wire::frame::{self, Kind};
+use zmtp_mio::Endpoint;
 
-use super::PATIENCE;
+use crate::{PATIENCE, address};
 
-pub(crate) fn greeting() -> Vec<u8> {
+pub fn greeting() -> Vec<u8> {
     let mut greeting = b"\xff\0\0\0\0\0\0\0\0\x7f\x03\x01NULL".to_vec();
     greeting.resize(64, 0);
     greeting
 }
 
-pub(crate) fn handshake(socket_type: &str) -> Vec<u8> {
+pub fn handshake(socket_type: &str) -> Vec<u8> {
     let len = (socket_type.len() as u32).to_be_bytes();
     let property = [b"\x0bSocket-Type", &len[..], socket_type.as_bytes()].concat();
     [greeting(), command("READY", &property)].concat()
 }
 
-pub(crate) fn command(name: &str, data: &[u8]) -> Vec<u8> {
+pub fn command(name: &str, data: &[u8]) -> Vec<u8> {
     let (mut bytes, body) = (Vec::new(), [&[name.len() as u8], name.as_bytes(), data].concat());
     frame::put(&mut bytes, Kind::Command, &body);
     bytes
 }
 
-pub(crate) fn subscription(prefix: &[u8]) -> Vec<u8> {
+pub fn subscription(prefix: &[u8]) -> Vec<u8> {
     command("SUBSCRIBE", prefix)
 }
 
-pub(crate) fn message(frames: &[&[u8]]) -> Vec<u8> {
+pub fn message(frames: &[&[u8]]) -> Vec<u8> {
     let mut bytes = Vec::new();
     frame::put_message(&mut bytes, frames);
     bytes
 }
 
 /// The header of a long frame, of a command or else of data.
-pub(crate) fn announce(kind: Kind, len: u64) -> Vec<u8> {
+pub fn announce(kind: Kind, len: u64) -> Vec<u8> {
     let flags = if kind == Kind::Command { 6 } else { 2 };
     [&[flags], &len.to_be_bytes()[..]].concat()
 }
 
-pub(crate) struct Raw(pub(crate) TcpStream);
+pub struct Raw(pub TcpStream);
 
 impl Raw {
-    pub(crate) fn new(stream: TcpStream) -> Self {
+    pub fn new(stream: TcpStream) -> Self {
         stream.set_nodelay(true).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_write_timeout(Some(PATIENCE)).unwrap();
         Self(stream)
     }
 
-    pub(crate) fn connect(endpoint: &str) -> Self {
-        Self::new(TcpStream::connect(endpoint.strip_prefix("tcp://").unwrap()).unwrap())
+    pub fn connect(endpoint: &Endpoint) -> Self {
+        Self::new(TcpStream::connect(address(endpoint)).unwrap())
     }
 
     /// Connects and shakes hands.
-    pub(crate) fn join(endpoint: &str, socket_type: &str) -> Self {
+    pub fn join(endpoint: &Endpoint, socket_type: &str) -> Self {
         Self::connect(endpoint).shake_hands(socket_type)
     }
 
-    pub(crate) fn shake_hands(mut self, socket_type: &str) -> Self {
+    pub fn shake_hands(mut self, socket_type: &str) -> Self {
         self.write(&handshake(socket_type));
         self.read_handshake();
         self
     }
 
-    pub(crate) fn read_handshake(&mut self) {
+    pub fn read_handshake(&mut self) {
         self.read(64);
         assert!(self.read_frame().starts_with(b"\x05READY"));
     }
 
     #[track_caller]
-    pub(crate) fn write(&mut self, bytes: &[u8]) {
+    pub fn write(&mut self, bytes: &[u8]) {
         self.0.write_all(bytes).unwrap();
     }
 
     /// The body of the next frame, command or not.
-    pub(crate) fn read_frame(&mut self) -> Vec<u8> {
+    pub fn read_frame(&mut self) -> Vec<u8> {
         let is_long = self.read(1)[0] & 2 != 0;
         let len = self.read(if is_long { 8 } else { 1 });
         self.read(len.iter().fold(0, |len, &byte| len << 8 | usize::from(byte)))
     }
 
     /// Returns once the socket has taken in all that was written, as its answer to a PING shows.
-    pub(crate) fn sync(&mut self) {
+    pub fn sync(&mut self) {
         self.write(&command("PING", b"\0\0sync"));
         while self.read_frame() != b"\x04PONGsync" {}
     }
 
     /// Closes in good order, and returns once the socket has read everything and closed too.
-    pub(crate) fn leave(mut self) {
+    pub fn leave(mut self) {
         self.0.shutdown(std::net::Shutdown::Write).unwrap();
         std::io::copy(&mut self.0, &mut std::io::sink()).unwrap();
     }
 
     /// Closes with a reset, as the system does for a process that is killed with input unread.
-    pub(crate) fn reset(self) {
+    pub fn reset(self) {
         SockRef::from(&self.0).set_linger(Some(Duration::ZERO)).unwrap();
     }
 
