@@ -19,21 +19,21 @@ enum Chatter {
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_process_that_sends_one_and_returns_loses_nothing, peer in BOTH, wire in WIRES);
-    case!(suite, a_chatty_receiver_gets_the_tail, wire in WIRES, chatter in [Chatter::Heartbeats, Chatter::Subscriptions]);
-    case!(suite, a_request_for_a_server_that_never_appears_is_reported, transport in TRANSPORTS);
-    case!(suite, what_a_frozen_peer_was_not_sent_is_reported, peer in BOTH, wire in WIRES);
-    case!(suite, a_peer_that_dies_with_the_tail_unread_is_reported, peer in BOTH, wire in WIRES);
-    case!(suite, what_a_frozen_pull_was_not_sent_goes_to_a_live_one, wire in WIRES);
-    case!(suite, a_receiver_counts_what_it_leaves_unread, transport in TRANSPORTS);
-    case!(suite, unbinding_with_a_full_inbox_loses_nothing_uncounted, wire in WIRES);
-    case!(suite, a_peer_that_only_says_that_it_is_reading_cannot_hold_close);
-    case!(suite, a_peer_that_never_closes_is_not_vouched_for, linger in [ms(200), PATIENCE]);
-    case!(suite, our_receiver_confirms_the_tail_before_its_application_reads, transport in TRANSPORTS);
+    case!(suite, a_chatty_receiver_gets_the_tail, api in APIS, wire in WIRES, chatter in [Chatter::Heartbeats, Chatter::Subscriptions]);
+    case!(suite, a_request_for_a_server_that_never_appears_is_reported, api in APIS, transport in TRANSPORTS);
+    case!(suite, what_a_frozen_peer_was_not_sent_is_reported, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, a_peer_that_dies_with_the_tail_unread_is_reported, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, what_a_frozen_pull_was_not_sent_goes_to_a_live_one, api in APIS, wire in WIRES);
+    case!(suite, a_receiver_counts_what_it_leaves_unread, api in APIS, transport in TRANSPORTS);
+    case!(suite, unbinding_with_a_full_inbox_loses_nothing_uncounted, api in APIS, wire in WIRES);
+    case!(suite, a_peer_that_only_says_that_it_is_reading_cannot_hold_close, api in APIS);
+    case!(suite, a_peer_that_never_closes_is_not_vouched_for, api in APIS, linger in [ms(200), PATIENCE]);
+    case!(suite, our_receiver_confirms_the_tail_before_its_application_reads, api in APIS, transport in TRANSPORTS);
     case!(suite, a_peer_that_comes_late_in_the_linger_is_served);
-    case!(suite, unbinding_waits_for_a_sender_that_is_still_sending);
-    case!(suite, a_receiver_closes_under_a_flood);
-    case!(suite, five_thousand_sockets_come_and_go, transport in TRANSPORTS);
-    case!(suite, contexts_come_and_go);
+    case!(suite, unbinding_waits_for_a_sender_that_is_still_sending, api in APIS);
+    case!(suite, a_receiver_closes_under_a_flood, api in APIS);
+    case!(suite, five_thousand_sockets_come_and_go, api in APIS, transport in TRANSPORTS);
+    case!(suite, contexts_come_and_go, api in APIS);
 }
 
 fn a_process_that_sends_one_and_returns_loses_nothing(peer: Peer, wire: Transport) {
@@ -47,9 +47,9 @@ fn a_process_that_sends_one_and_returns_loses_nothing(peer: Peer, wire: Transpor
 }
 
 /// Closing a connection with unread input resets it, which costs libzmq's own senders their tail.
-fn a_chatty_receiver_gets_the_tail(wire: Transport, chatter: Chatter) {
+fn a_chatty_receiver_gets_the_tail(api: Api, wire: Transport, chatter: Chatter) {
     const COUNT: u64 = 3000;
-    let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), Options::new());
+    let (mut publisher, endpoint) = api.bound::<Pub>(wire.vacant(), Options::new());
     let reader = thread::spawn(move || {
         let subscriber = libzmq::socket(SocketType::Sub);
         if let Chatter::Heartbeats = chatter {
@@ -74,20 +74,19 @@ fn a_chatty_receiver_gets_the_tail(wire: Transport, chatter: Chatter) {
     reader.join().unwrap();
 }
 
-fn a_request_for_a_server_that_never_appears_is_reported(transport: Transport) {
+fn a_request_for_a_server_that_never_appears_is_reported(api: Api, transport: Transport) {
     let options = Options::new().linger(ms(200));
-    let mut req = context().dialing::<Req>(&transport.vacant(), options.clone());
+    let mut req = api.dialing::<Req>(&transport.vacant(), options.clone());
     assert!(matches!(req.request_timeout("anyone?", ms(10)), Err(Error::TimedOut)));
-    let mut push = context().dialing::<Push>(&transport.vacant(), options);
+    let mut push = api.dialing::<Push>(&transport.vacant(), options);
     push.send("anyone?").unwrap();
     for outcome in [req.close(), push.close()] {
         assert!(matches!(outcome, Err(Error::Unsent { messages: 1, .. })), "{outcome:?}");
     }
 }
 
-fn what_a_frozen_peer_was_not_sent_is_reported(peer: Peer, wire: Transport) {
-    let (mut push, endpoint) =
-        context().bound::<Push>(wire.vacant(), Options::new().linger(ms(300)));
+fn what_a_frozen_peer_was_not_sent_is_reported(api: Api, peer: Peer, wire: Transport) {
+    let (mut push, endpoint) = api.bound::<Push>(wire.vacant(), Options::new().linger(ms(300)));
     let frozen = Process::party("echo", peer, SocketType::Pull, "", &endpoint);
     push.wait_for_peers(1, PATIENCE).unwrap();
     push.send(numbered(END, 8)).unwrap();
@@ -105,9 +104,9 @@ fn what_a_frozen_peer_was_not_sent_is_reported(peer: Peer, wire: Transport) {
     assert!(messages as usize >= 4 * MIB / (KIB + 9) && messages < sent);
 }
 
-fn a_peer_that_only_says_that_it_is_reading_cannot_hold_close() {
+fn a_peer_that_only_says_that_it_is_reading_cannot_hold_close(api: Api) {
     let (mut push, endpoint) =
-        context().bound::<Push>(Transport::Tcp.vacant(), Options::new().linger(ms(20)));
+        api.bound::<Push>(Transport::Tcp.vacant(), Options::new().linger(ms(20)));
     let mut liar = Raw::join(&endpoint, "PULL");
     fill(&push.monitor(), KIB, |body, limit| push.send_timeout(body, limit));
     let closer = thread::spawn(move || push.close());
@@ -121,9 +120,9 @@ fn a_peer_that_only_says_that_it_is_reading_cannot_hold_close() {
 }
 
 /// Its kernel has everything, but would drop it for the reset that answers the peer's next byte.
-fn a_peer_that_never_closes_is_not_vouched_for(linger: Duration) {
+fn a_peer_that_never_closes_is_not_vouched_for(api: Api, linger: Duration) {
     let (mut push, endpoint) =
-        context().bound::<Push>(Transport::Tcp.vacant(), Options::new().linger(linger));
+        api.bound::<Push>(Transport::Tcp.vacant(), Options::new().linger(linger));
     let _idle = Raw::join(&endpoint, "PULL");
     push.send("tail").unwrap();
     let outcome = push.close_timeout(ms(1000));
@@ -133,10 +132,10 @@ fn a_peer_that_never_closes_is_not_vouched_for(linger: Duration) {
     );
 }
 
-fn our_receiver_confirms_the_tail_before_its_application_reads(transport: Transport) {
+fn our_receiver_confirms_the_tail_before_its_application_reads(api: Api, transport: Transport) {
     let context = context();
-    let mut pull = context.socket_with::<Pull>(Options::new().queue_limit(1)).unwrap();
-    let mut push = context.socket::<Push>().unwrap();
+    let mut pull = Either::<Pull>::new(&context, api, Options::new().queue_limit(1));
+    let mut push = Either::<Push>::new(&context, api, Options::new());
     push.connect(pull.bind(transport.vacant()).unwrap()).unwrap();
     for n in 0..20 {
         push.send(numbered(n, KIB)).unwrap();
@@ -166,10 +165,10 @@ fn a_peer_that_comes_late_in_the_linger_is_served() {
 }
 
 /// The sender stands for one behind a slow link, with much left in its kernel when it sees our end.
-fn unbinding_waits_for_a_sender_that_is_still_sending() {
+fn unbinding_waits_for_a_sender_that_is_still_sending(api: Api) {
     const COUNT: u64 = 60;
     let (mut pull, endpoint) =
-        context().bound::<Pull>(Transport::Tcp.vacant(), Options::new().queue_limit(1));
+        api.bound::<Pull>(Transport::Tcp.vacant(), Options::new().queue_limit(1));
     let mut sender = Raw::join(&endpoint, "PUSH");
     pull.wait_for_peers(1, PATIENCE).unwrap();
     pull.unbind(&endpoint).unwrap();
@@ -181,8 +180,8 @@ fn unbinding_waits_for_a_sender_that_is_still_sending() {
     (0..COUNT).for_each(|n| assert_eq!(number(&pull.recv_timeout(PATIENCE).unwrap()[0]), n));
 }
 
-fn a_peer_that_dies_with_the_tail_unread_is_reported(peer: Peer, wire: Transport) {
-    let (mut push, endpoint) = context().bound::<Push>(wire.vacant(), Options::new());
+fn a_peer_that_dies_with_the_tail_unread_is_reported(api: Api, peer: Peer, wire: Transport) {
+    let (mut push, endpoint) = api.bound::<Push>(wire.vacant(), Options::new());
     let doomed = Process::counter(peer, SocketType::Pull, &endpoint);
     push.wait_for_peers(1, PATIENCE).unwrap();
     doomed.freeze();
@@ -196,14 +195,13 @@ fn a_peer_that_dies_with_the_tail_unread_is_reported(peer: Peer, wire: Transport
     assert!(matches!(outcome, Err(Error::Unsent { .. })), "{outcome:?}");
 }
 
-fn what_a_frozen_pull_was_not_sent_goes_to_a_live_one(wire: Transport) {
-    let (mut push, endpoint) =
-        context().bound::<Push>(wire.vacant(), Options::new().linger(ms(2000)));
+fn what_a_frozen_pull_was_not_sent_goes_to_a_live_one(api: Api, wire: Transport) {
+    let (mut push, endpoint) = api.bound::<Push>(wire.vacant(), Options::new().linger(ms(2000)));
     let frozen = Process::counter(Peer::Libzmq, SocketType::Pull, &endpoint);
     push.wait_for_peers(1, PATIENCE).unwrap();
     frozen.freeze();
     fill(&push.monitor(), KIB, |body, limit| push.send_timeout(body, limit));
-    let mut live = Party::new(Peer::Ours, SocketType::Pull, "").connect(&endpoint);
+    let mut live = Party::ours(api, SocketType::Pull, "", eager()).connect(&endpoint);
     push.wait_for_peers(2, PATIENCE).unwrap();
     thread::spawn(move || while live.recv_timeout(PATIENCE).is_some() {});
     let outcome = push.close();
@@ -211,8 +209,8 @@ fn what_a_frozen_pull_was_not_sent_goes_to_a_live_one(wire: Transport) {
     assert!(matches!(outcome, Err(Error::Unsent { messages: 0 | 1, .. })), "{outcome:?}");
 }
 
-fn a_receiver_counts_what_it_leaves_unread(transport: Transport) {
-    let (mut pull, mut push) = context().joined::<Pull, Push>(transport.vacant());
+fn a_receiver_counts_what_it_leaves_unread(api: Api, transport: Transport) {
+    let (mut pull, mut push) = api.joined::<Pull, Push>(transport.vacant());
     (0..1000).for_each(|n| push.send(numbered(n, 100)).unwrap());
     push.flush().unwrap();
     pull.recv().unwrap();
@@ -220,10 +218,9 @@ fn a_receiver_counts_what_it_leaves_unread(transport: Transport) {
     assert_eq!((stats.received, stats.discarded), (1, 999));
 }
 
-fn unbinding_with_a_full_inbox_loses_nothing_uncounted(wire: Transport) {
-    let (mut pull, endpoint) =
-        context().bound::<Pull>(wire.vacant(), Options::new().queue_limit(1));
-    let (monitor, mut push) = (pull.monitor(), context().dialing::<Push>(&endpoint, eager()));
+fn unbinding_with_a_full_inbox_loses_nothing_uncounted(api: Api, wire: Transport) {
+    let (mut pull, endpoint) = api.bound::<Pull>(wire.vacant(), Options::new().queue_limit(1));
+    let (monitor, mut push) = (pull.monitor(), api.dialing::<Push>(&endpoint, eager()));
     pull.wait_for_peers(1, PATIENCE).unwrap();
     // Few enough for the receiving kernel to take them all.
     for n in 0..50 {
@@ -237,8 +234,8 @@ fn unbinding_with_a_full_inbox_loses_nothing_uncounted(wire: Transport) {
     assert_eq!(stats.received + stats.discarded, 50);
 }
 
-fn a_receiver_closes_under_a_flood() {
-    let (mut pull, endpoint) = context().bound::<Pull>(Transport::Tcp.vacant(), Options::new());
+fn a_receiver_closes_under_a_flood(api: Api) {
+    let (mut pull, endpoint) = api.bound::<Pull>(Transport::Tcp.vacant(), Options::new());
     let mut flooder = Raw::join(&endpoint, "PUSH");
     let flood = thread::spawn(move || {
         let bytes = raw::message(&[&[0; 8 * KIB]]);
@@ -259,15 +256,20 @@ fn leaks_nothing(work: impl FnOnce()) {
     falls_to("bytes left", 16 * KIB, || gauges::memory().saturating_sub(memory));
 }
 
-fn five_thousand_sockets_come_and_go(transport: Transport) {
+fn five_thousand_sockets_come_and_go(api: Api, transport: Transport) {
     leaks_nothing(|| {
         let context = context();
-        let mut pull = context.socket::<Pull>().unwrap();
+        let mut pull = Either::<Pull>::new(&context, api, Options::new());
         let (live, dead) = (pull.bind(transport.vacant()).unwrap(), transport.vacant());
         let send_and_drop = |endpoint: &Endpoint, options| {
-            let mut push = context.socket_with::<Push>(options).unwrap();
+            let mut push = Either::<Push>::new(&context, api, options);
             push.connect(endpoint).unwrap();
             push.send("once").unwrap();
+            // Dropping an async socket does not wait, and thousands at once would pass the limit
+            // on handshakes. A monitor ends when its socket has closed.
+            let monitor = push.monitor();
+            drop(push);
+            monitor.for_each(drop);
         };
         thread::scope(|scope| {
             for _ in 0..4 {
@@ -282,14 +284,14 @@ fn five_thousand_sockets_come_and_go(transport: Transport) {
     });
 }
 
-fn contexts_come_and_go() {
+fn contexts_come_and_go(api: Api) {
     leaks_nothing(|| {
-        let (mut pull, endpoint) = context().bound::<Pull>(Transport::Tcp.vacant(), Options::new());
+        let (mut pull, endpoint) = api.bound::<Pull>(Transport::Tcp.vacant(), Options::new());
         thread::scope(|scope| {
             for _ in 0..4 {
                 scope.spawn(|| {
                     (0..250).for_each(|_| {
-                        context().dialing::<Push>(&endpoint, Options::new()).send("once").unwrap()
+                        api.dialing::<Push>(&endpoint, Options::new()).send("once").unwrap()
                     })
                 });
             }

@@ -7,8 +7,8 @@ use crate::Suite;
 
 pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_client_leaves_at_each_byte, socket_type in SocketType::ALL);
-    case!(suite, a_server_leaves_at_each_byte, socket_type in [SocketType::Sub, SocketType::Pull, SocketType::Dealer]);
-    case!(suite, a_sender_is_killed_inside_a_large_message, peer in BOTH);
+    case!(suite, a_server_leaves_at_each_byte, api in APIS, socket_type in [SocketType::Sub, SocketType::Pull, SocketType::Dealer]);
+    case!(suite, a_sender_is_killed_inside_a_large_message, api in APIS, peer in BOTH);
 }
 
 fn partner(socket_type: SocketType) -> SocketType {
@@ -43,20 +43,20 @@ fn a_client_leaves_at_each_byte(socket_type: SocketType) {
         .converse("next", far_type, &mut near);
 }
 
-fn a_server_leaves_at_each_byte(socket_type: SocketType) {
+fn a_server_leaves_at_each_byte(api: Api, socket_type: SocketType) {
     let (listener, far_type) = (listener(), partner(socket_type));
     let endpoint = Endpoint::from(listener.local_addr().unwrap());
-    let mut near = Party::ours(Api::Blocking, socket_type, "near", eager().reconnect(ms(1), ms(1)))
-        .connect(&endpoint);
+    let mut near =
+        Party::ours(api, socket_type, "near", eager().reconnect(ms(1), ms(1))).connect(&endpoint);
     cut_everywhere(&mut near, || Raw::new(listener.accept().unwrap().0));
     drop(listener);
     Process::server(Peer::Libzmq, far_type, "next", &endpoint)
         .converse("next", far_type, &mut near);
 }
 
-fn a_sender_is_killed_inside_a_large_message(peer: Peer) {
+fn a_sender_is_killed_inside_a_large_message(api: Api, peer: Peer) {
     let endpoint = Transport::Tcp.vacant();
-    let mut pull = Party::new(Peer::Ours, SocketType::Pull, "").bind(&endpoint);
+    let mut pull = Party::ours(api, SocketType::Pull, "", eager()).bind(&endpoint);
     let monitor = pull.monitor();
     for _ in 0..5 {
         let sender = Process::party("bulk", peer, SocketType::Push, "", &endpoint);

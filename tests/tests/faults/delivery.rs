@@ -6,15 +6,15 @@ use zmtp_tests::*;
 use crate::Suite;
 
 pub(crate) fn cases(suite: &mut Suite) {
-    case!(suite, large_messages_are_counted_after_a_write_fails_halfway);
+    case!(suite, large_messages_are_counted_after_a_write_fails_halfway, api in APIS);
     case!(suite, a_bound_req_never_takes_an_earlier_reply);
-    case!(suite, a_pair_gives_the_next_user_nothing_of_the_last, wire in WIRES);
+    case!(suite, a_pair_gives_the_next_user_nothing_of_the_last, api in APIS, wire in WIRES);
 }
 
 /// Large messages are written from the caller's memory, and the receiver dies inside one.
-fn large_messages_are_counted_after_a_write_fails_halfway() {
+fn large_messages_are_counted_after_a_write_fails_halfway(api: Api) {
     let (mut push, endpoint) =
-        context().bound::<Push>(Transport::Tcp.vacant(), Options::new().linger(ms(0)));
+        api.bound::<Push>(Transport::Tcp.vacant(), Options::new().linger(ms(0)));
     let (monitor, body, mut accepted) = (push.monitor(), numbered(0, 32 * MIB), 0);
     for _ in 0..5 {
         let mut doomed = Raw::join(&endpoint, "PULL");
@@ -53,12 +53,12 @@ fn a_bound_req_never_takes_an_earlier_reply() {
     assert_eq!(reply.recv_timeout(PATIENCE).unwrap(), ["new"]);
 }
 
-fn a_pair_gives_the_next_user_nothing_of_the_last(wire: Transport) {
+fn a_pair_gives_the_next_user_nothing_of_the_last(api: Api, wire: Transport) {
     let server = Options::new().security(Security::plain_server(Admit::any()));
-    let (mut host, endpoint) = context().bound::<Pair>(wire.vacant(), server);
+    let (mut host, endpoint) = api.bound::<Pair>(wire.vacant(), server);
     let log_in = |user| {
         let login = Security::plain_client(Login::new(user, "").unwrap());
-        context().dialing::<Pair>(&endpoint, eager().security(login).queue_limit(KIB).linger(ms(0)))
+        api.dialing::<Pair>(&endpoint, eager().security(login).queue_limit(KIB).linger(ms(0)))
     };
     let (monitor, ann) = (host.monitor(), log_in("ann"));
     host.wait_for_peers(1, PATIENCE).unwrap();

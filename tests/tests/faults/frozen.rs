@@ -10,22 +10,27 @@ use crate::{Suite, gauges};
 const POLICIES: [WhenFull; 2] = [WhenFull::Wait, WhenFull::Drop];
 
 pub(crate) fn cases(suite: &mut Suite) {
-    case!(suite, what_a_frozen_subscriber_misses_is_counted, peer in BOTH, wire in WIRES, policy in POLICIES);
-    case!(suite, an_only_subscriber_is_waited_for, peer in BOTH, wire in WIRES);
-    case!(suite, large_messages_stay_within_the_byte_limit, wire in WIRES, policy in POLICIES);
-    case!(suite, a_frozen_pull_holds_a_bounded_share, peer in BOTH, wire in WIRES);
-    case!(suite, what_a_killed_pull_never_got_goes_to_the_next, peer in BOTH, wire in WIRES);
-    case!(suite, a_subscriber_whose_application_is_stuck_is_passed_over, wire in WIRES);
-    case!(suite, an_encrypted_queue_is_handed_on_whole);
-    case!(suite, a_peer_is_killed_while_a_huge_message_is_written, wire in WIRES);
-    case!(suite, a_killed_peer_gives_one_event, peer in BOTH, wire in WIRES);
-    case!(suite, a_flood_does_not_starve_a_quiet_sender);
+    case!(suite, what_a_frozen_subscriber_misses_is_counted, api in APIS, peer in BOTH, wire in WIRES, policy in POLICIES);
+    case!(suite, an_only_subscriber_is_waited_for, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, large_messages_stay_within_the_byte_limit, api in APIS, wire in WIRES, policy in POLICIES);
+    case!(suite, a_frozen_pull_holds_a_bounded_share, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, what_a_killed_pull_never_got_goes_to_the_next, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, a_subscriber_whose_application_is_stuck_is_passed_over, api in APIS, wire in WIRES);
+    case!(suite, an_encrypted_queue_is_handed_on_whole, api in APIS);
+    case!(suite, a_peer_is_killed_while_a_huge_message_is_written, api in APIS, wire in WIRES);
+    case!(suite, a_killed_peer_gives_one_event, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, a_flood_does_not_starve_a_quiet_sender, api in APIS);
 }
 
-fn what_a_frozen_subscriber_misses_is_counted(peer: Peer, wire: Transport, policy: WhenFull) {
+fn what_a_frozen_subscriber_misses_is_counted(
+    api: Api,
+    peer: Peer,
+    wire: Transport,
+    policy: WhenFull,
+) {
     const COUNT: u64 = 3000;
     let options = Options::new().when_full(policy).stall_timeout(ms(500));
-    let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), options);
+    let (mut publisher, endpoint) = api.bound::<Pub>(wire.vacant(), options);
     let monitor = publisher.monitor();
     let frozen = Process::counter(peer, SocketType::Sub, &endpoint);
     let mut fast = Party::new(peer, SocketType::Sub, "").connect(&endpoint);
@@ -49,9 +54,9 @@ fn what_a_frozen_subscriber_misses_is_counted(peer: Peer, wire: Transport, polic
     assert_eq!(publisher.stats().dropped, reported);
 }
 
-fn an_only_subscriber_is_waited_for(peer: Peer, wire: Transport) {
+fn an_only_subscriber_is_waited_for(api: Api, peer: Peer, wire: Transport) {
     let (mut publisher, endpoint) =
-        context().bound::<Pub>(wire.vacant(), Options::new().stall_timeout(ms(20)));
+        api.bound::<Pub>(wire.vacant(), Options::new().stall_timeout(ms(20)));
     let frozen = Process::counter(peer, SocketType::Sub, &endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
     frozen.freeze();
@@ -61,9 +66,9 @@ fn an_only_subscriber_is_waited_for(peer: Peer, wire: Transport) {
     assert_eq!(frozen.count(), sent);
 }
 
-fn large_messages_stay_within_the_byte_limit(wire: Transport, policy: WhenFull) {
+fn large_messages_stay_within_the_byte_limit(api: Api, wire: Transport, policy: WhenFull) {
     let options = Options::new().when_full(policy).stall_timeout(ms(200)).linger(ms(0));
-    let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), options);
+    let (mut publisher, endpoint) = api.bound::<Pub>(wire.vacant(), options);
     let frozen = Process::counter(Peer::Libzmq, SocketType::Sub, &endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
     frozen.freeze();
@@ -77,9 +82,9 @@ fn large_messages_stay_within_the_byte_limit(wire: Transport, policy: WhenFull) 
     }
 }
 
-fn a_frozen_pull_holds_a_bounded_share(peer: Peer, wire: Transport) {
+fn a_frozen_pull_holds_a_bounded_share(api: Api, peer: Peer, wire: Transport) {
     const COUNT: u64 = 20_000;
-    let (mut push, endpoint) = context().bound::<Push>(wire.vacant(), Options::new());
+    let (mut push, endpoint) = api.bound::<Push>(wire.vacant(), Options::new());
     let pulls = [(); 2].map(|()| Process::counter(peer, SocketType::Pull, &endpoint));
     push.wait_for_peers(2, PATIENCE).unwrap();
     pulls[0].freeze();
@@ -93,8 +98,8 @@ fn a_frozen_pull_holds_a_bounded_share(peer: Peer, wire: Transport) {
     assert!(shares[0] as usize * 4 * KIB < 16 * MIB, "{shares:?}");
 }
 
-fn what_a_killed_pull_never_got_goes_to_the_next(peer: Peer, wire: Transport) {
-    let (mut push, endpoint) = context().bound::<Push>(wire.vacant(), Options::new());
+fn what_a_killed_pull_never_got_goes_to_the_next(api: Api, peer: Peer, wire: Transport) {
+    let (mut push, endpoint) = api.bound::<Push>(wire.vacant(), Options::new());
     let (monitor, doomed) = (push.monitor(), Process::counter(peer, SocketType::Pull, &endpoint));
     push.wait_for_peers(1, PATIENCE).unwrap();
     doomed.freeze();
@@ -111,11 +116,11 @@ fn what_a_killed_pull_never_got_goes_to_the_next(peer: Peer, wire: Transport) {
 }
 
 /// Its background thread still runs, and must not vouch for it.
-fn a_subscriber_whose_application_is_stuck_is_passed_over(wire: Transport) {
+fn a_subscriber_whose_application_is_stuck_is_passed_over(api: Api, wire: Transport) {
     let (mut publisher, endpoint) =
-        context().bound::<Pub>(wire.vacant(), Options::new().stall_timeout(ms(500)));
+        api.bound::<Pub>(wire.vacant(), Options::new().stall_timeout(ms(500)));
     let [_stuck, mut live] =
-        [(); 2].map(|()| Party::new(Peer::Ours, SocketType::Sub, "").connect(&endpoint));
+        [(); 2].map(|()| Party::ours(api, SocketType::Sub, "", eager()).connect(&endpoint));
     publisher.wait_for_subscribers(2, PATIENCE).unwrap();
     while publisher.stats().dropped == 0 {
         publisher.send_timeout(numbered(0, 64 * KIB), PATIENCE).unwrap();
@@ -124,19 +129,14 @@ fn a_subscriber_whose_application_is_stuck_is_passed_over(wire: Transport) {
     assert!(publisher.close_timeout(ms(0)).is_err());
 }
 
-fn an_encrypted_queue_is_handed_on_whole() {
+fn an_encrypted_queue_is_handed_on_whole(api: Api) {
     let key = keys::generate().unwrap();
     let client = Security::curve_client(keys::generate().unwrap(), key.public_key());
     let server = Options::new().security(Security::curve_server(key, Admit::any()));
-    let (mut push, endpoint) = context().bound::<Push>(Transport::Tcp.vacant(), server);
+    let (mut push, endpoint) = api.bound::<Push>(Transport::Tcp.vacant(), server);
     let pull = || {
-        Party::ours(
-            Api::Blocking,
-            SocketType::Pull,
-            "",
-            eager().security(client.clone()).queue_limit(KIB),
-        )
-        .connect(&endpoint)
+        Party::ours(api, SocketType::Pull, "", eager().security(client.clone()).queue_limit(KIB))
+            .connect(&endpoint)
     };
     let (monitor, doomed) = (push.monitor(), pull());
     push.wait_for_peers(1, PATIENCE).unwrap();
@@ -148,8 +148,8 @@ fn an_encrypted_queue_is_handed_on_whole() {
 }
 
 /// It is written from the caller's memory, and has more pieces than one system call takes.
-fn a_peer_is_killed_while_a_huge_message_is_written(wire: Transport) {
-    let (mut push, endpoint) = context().bound::<Push>(wire.vacant(), Options::new());
+fn a_peer_is_killed_while_a_huge_message_is_written(api: Api, wire: Transport) {
+    let (mut push, endpoint) = api.bound::<Push>(wire.vacant(), Options::new());
     let (monitor, frames) = (push.monitor(), vec![numbered(1, 8 * KIB); 5000]);
     let doomed = Process::counter(Peer::Libzmq, SocketType::Pull, &endpoint);
     push.wait_for_peers(1, PATIENCE).unwrap();
@@ -158,15 +158,15 @@ fn a_peer_is_killed_while_a_huge_message_is_written(wire: Transport) {
     drop(doomed);
     expect_event!(monitor, Event::Disconnected { dropped: 1, .. });
 
-    let mut next = context().dialing::<Pull>(&endpoint, Options::new());
+    let mut next = api.dialing::<Pull>(&endpoint, Options::new());
     push.send_multipart(&frames).unwrap();
     assert!(next.recv_timeout(PATIENCE).unwrap().iter().eq(&frames));
 }
 
-fn a_killed_peer_gives_one_event(peer: Peer, wire: Transport) {
+fn a_killed_peer_gives_one_event(api: Api, peer: Peer, wire: Transport) {
     for (near_type, far_type) in PAIRINGS.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
         let endpoint = wire.vacant();
-        let near = Party::ours(Api::Blocking, near_type, "near", eager()).bind(&endpoint);
+        let near = Party::ours(api, near_type, "near", eager()).bind(&endpoint);
         let (monitor, far) = (near.monitor(), Process::client(peer, far_type, "far", &endpoint));
         expect_event!(monitor, Event::HandshakeDone { .. });
         drop(far);
@@ -187,9 +187,9 @@ fn a_killed_peer_gives_one_event(peer: Peer, wire: Transport) {
     }
 }
 
-fn a_flood_does_not_starve_a_quiet_sender() {
-    let (mut pull, endpoint) = context().bound::<Pull>(Transport::Tcp.vacant(), Options::new());
-    let mut flood = context().dialing::<Push>(&endpoint, Options::new().linger(ms(0)));
+fn a_flood_does_not_starve_a_quiet_sender(api: Api) {
+    let (mut pull, endpoint) = api.bound::<Pull>(Transport::Tcp.vacant(), Options::new());
+    let mut flood = api.dialing::<Push>(&endpoint, Options::new().linger(ms(0)));
     fill(&flood.monitor(), 256, |body, limit| flood.send_timeout(body, limit));
     let mut quiet = Raw::join(&endpoint, "PUSH");
     for _ in 0..10 {

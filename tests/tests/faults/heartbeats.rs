@@ -6,21 +6,20 @@ use std::{
 };
 
 use zmtp_mio::{
-    Endpoint, Error, Event, Heartbeat, Monitor, Options, ProtocolError, Pub, Reason, Socket,
-    SocketType,
+    Endpoint, Error, Event, Heartbeat, Monitor, Options, ProtocolError, Pub, Reason, SocketType,
 };
 use zmtp_tests::*;
 
 use crate::Suite;
 
 pub(crate) fn cases(suite: &mut Suite) {
-    case!(suite, a_subscriber_notices_a_jammed_relay_and_resubscribes, peer in BOTH);
-    case!(suite, a_publisher_with_a_full_queue_notices_a_jammed_relay, peer in BOTH);
-    case!(suite, what_a_jammed_relay_swallows_is_left_in_doubt, peer in BOTH);
-    case!(suite, a_close_without_limit_notices_a_jammed_relay, peer in BOTH);
-    case!(suite, a_close_waits_for_a_paused_peer_that_pings, wire in WIRES);
-    case!(suite, a_subscriber_may_pause_past_its_own_timeout, peer in BOTH, wire in WIRES);
-    case!(suite, a_subscriber_may_pause_past_the_timeout_of_its_publisher, peer in BOTH);
+    case!(suite, a_subscriber_notices_a_jammed_relay_and_resubscribes, api in APIS, peer in BOTH);
+    case!(suite, a_publisher_with_a_full_queue_notices_a_jammed_relay, api in APIS, peer in BOTH);
+    case!(suite, what_a_jammed_relay_swallows_is_left_in_doubt, api in APIS, peer in BOTH);
+    case!(suite, a_close_without_limit_notices_a_jammed_relay, api in APIS, peer in BOTH);
+    case!(suite, a_close_waits_for_a_paused_peer_that_pings, api in APIS, wire in WIRES);
+    case!(suite, a_subscriber_may_pause_past_its_own_timeout, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, a_subscriber_may_pause_past_the_timeout_of_its_publisher, api in APIS, peer in BOTH);
     case!(suite, a_thawed_process_reads_before_it_blames_its_peer);
 }
 
@@ -30,12 +29,11 @@ fn beating() -> Options {
     eager().heartbeat(Heartbeat::new(ms(100), ms(TIMEOUT_MS)))
 }
 
-fn a_subscriber_notices_a_jammed_relay_and_resubscribes(peer: Peer) {
+fn a_subscriber_notices_a_jammed_relay_and_resubscribes(api: Api, peer: Peer) {
     let endpoint = Transport::Tcp.vacant();
     let mut publisher = Party::new(peer, SocketType::Pub, "").bind(&endpoint);
     let relay = Relay::to(&endpoint);
-    let mut subscriber =
-        Party::ours(Api::Blocking, SocketType::Sub, "", beating()).connect(&relay.endpoint);
+    let mut subscriber = Party::ours(api, SocketType::Sub, "", beating()).connect(&relay.endpoint);
     let monitor = subscriber.monitor();
     let mut publish_until_heard = |body: &str| {
         while subscriber.take_turn("").is_none_or(|heard| heard != body) {
@@ -49,8 +47,8 @@ fn a_subscriber_notices_a_jammed_relay_and_resubscribes(peer: Peer) {
     publish_until_heard("after");
 }
 
-fn a_publisher_with_a_full_queue_notices_a_jammed_relay(peer: Peer) {
-    let (mut publisher, endpoint) = context().bound::<Pub>(Transport::Tcp.vacant(), beating());
+fn a_publisher_with_a_full_queue_notices_a_jammed_relay(api: Api, peer: Peer) {
+    let (mut publisher, endpoint) = api.bound::<Pub>(Transport::Tcp.vacant(), beating());
     let (monitor, relay) = (publisher.monitor(), Relay::to(&endpoint));
     let _subscriber = Party::new(peer, SocketType::Sub, "").connect(&relay.endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
@@ -71,9 +69,9 @@ fn a_publisher_with_a_full_queue_notices_a_jammed_relay(peer: Peer) {
 }
 
 /// A publisher that has written one message into a relay that forwards no more.
-fn jammed_after_one(peer: Peer) -> (Socket<Pub>, Monitor, (Relay, Party)) {
+fn jammed_after_one(api: Api, peer: Peer) -> (Either<Pub>, Monitor, (Relay, Party)) {
     let (mut publisher, endpoint) =
-        context().bound::<Pub>(Transport::Tcp.vacant(), beating().linger(Duration::MAX));
+        api.bound::<Pub>(Transport::Tcp.vacant(), beating().linger(Duration::MAX));
     let (monitor, relay) = (publisher.monitor(), Relay::to(&endpoint));
     let subscriber = Party::new(peer, SocketType::Sub, "").connect(&relay.endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
@@ -82,28 +80,27 @@ fn jammed_after_one(peer: Peer) -> (Socket<Pub>, Monitor, (Relay, Party)) {
     (publisher, monitor, (relay, subscriber))
 }
 
-fn what_a_jammed_relay_swallows_is_left_in_doubt(peer: Peer) {
-    let (publisher, monitor, _others) = jammed_after_one(peer);
+fn what_a_jammed_relay_swallows_is_left_in_doubt(api: Api, peer: Peer) {
+    let (publisher, monitor, _others) = jammed_after_one(api, peer);
     await_event(&monitor, ending);
     let stats = publisher.stats();
     assert!(stats.dropped == 0 && stats.unconfirmed_bytes > 0, "{stats:?}");
 }
 
-fn a_close_without_limit_notices_a_jammed_relay(peer: Peer) {
-    let (publisher, monitor, _others) = jammed_after_one(peer);
+fn a_close_without_limit_notices_a_jammed_relay(api: Api, peer: Peer) {
+    let (publisher, monitor, _others) = jammed_after_one(api, peer);
     let closed = publisher.close_timeout(PATIENCE);
     assert!(matches!(closed, Err(Error::Unsent { unconfirmed_bytes: 1.., .. })), "{closed:?}");
     let reason = await_event(&monitor, ending);
     assert!(matches!(reason, Reason::Protocol(ProtocolError::HeartbeatTimeout)), "{reason}");
 }
 
-fn a_close_waits_for_a_paused_peer_that_pings(wire: Transport) {
+fn a_close_waits_for_a_paused_peer_that_pings(api: Api, wire: Transport) {
     const COUNT: u64 = 4000;
     let options = beating().linger(Duration::MAX).queue_limit(64 * KIB * KIB);
-    let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), options);
+    let (mut publisher, endpoint) = api.bound::<Pub>(wire.vacant(), options);
     let mut subscriber =
-        Party::ours(Api::Blocking, SocketType::Sub, "", beating().queue_limit(64 * KIB))
-            .connect(&endpoint);
+        Party::ours(api, SocketType::Sub, "", beating().queue_limit(64 * KIB)).connect(&endpoint);
     publisher.wait_for_subscribers(1, PATIENCE).unwrap();
     (0..COUNT).for_each(|n| publisher.send(numbered(n, 8 * KIB)).unwrap());
     let monitor = publisher.monitor();
@@ -136,17 +133,17 @@ fn assert_stays_connected(monitor: &Monitor) {
     }
 }
 
-fn a_subscriber_may_pause_past_its_own_timeout(peer: Peer, wire: Transport) {
+fn a_subscriber_may_pause_past_its_own_timeout(api: Api, peer: Peer, wire: Transport) {
     let (endpoint, options) = (wire.vacant(), beating().queue_limit(64 * KIB));
     pause_and_read(
         &mut Party::new(peer, SocketType::XPub, "").bind(&endpoint),
-        &mut Party::ours(Api::Blocking, SocketType::Sub, "", options).connect(&endpoint),
+        &mut Party::ours(api, SocketType::Sub, "", options).connect(&endpoint),
     );
 }
 
-fn a_subscriber_may_pause_past_the_timeout_of_its_publisher(peer: Peer) {
+fn a_subscriber_may_pause_past_the_timeout_of_its_publisher(api: Api, peer: Peer) {
     let publisher = match peer {
-        Peer::Ours => Party::ours(Api::Blocking, SocketType::XPub, "", beating()),
+        Peer::Ours => Party::ours(api, SocketType::XPub, "", beating()),
         Peer::Libzmq => Party::libzmq(SocketType::XPub, "", |socket| {
             socket.set_heartbeat_ivl(100)?;
             socket.set_heartbeat_timeout(TIMEOUT_MS as i32)
@@ -155,7 +152,7 @@ fn a_subscriber_may_pause_past_the_timeout_of_its_publisher(peer: Peer) {
     let (endpoint, options) = (Transport::Tcp.vacant(), beating().queue_limit(64 * KIB));
     pause_and_read(
         &mut publisher.bind(&endpoint),
-        &mut Party::ours(Api::Blocking, SocketType::Sub, "", options).connect(&endpoint),
+        &mut Party::ours(api, SocketType::Sub, "", options).connect(&endpoint),
     );
 }
 

@@ -13,10 +13,10 @@ use zmtp_tests::*;
 use crate::{Suite, gauges};
 
 pub(crate) fn cases(suite: &mut Suite) {
-    case!(suite, an_idle_context_makes_no_wake_ups, transport in TRANSPORTS);
-    case!(suite, waiting_for_a_full_peer_does_not_spin, wire in WIRES, linger in [ms(0), PATIENCE]);
-    case!(suite, a_tail_leaves_without_another_call, wire in WIRES);
-    case!(suite, the_tail_of_a_steady_flow_leaves_without_another_call);
+    case!(suite, an_idle_context_makes_no_wake_ups, api in APIS, transport in TRANSPORTS);
+    case!(suite, waiting_for_a_full_peer_does_not_spin, api in APIS, wire in WIRES, linger in [ms(0), PATIENCE]);
+    case!(suite, a_tail_leaves_without_another_call, api in APIS, wire in WIRES);
+    case!(suite, the_tail_of_a_steady_flow_leaves_without_another_call, api in APIS);
     case!(suite, accepting_resumes_when_descriptors_are_free);
     case!(suite, connecting_resumes_when_descriptors_are_free);
     case!(suite, subscribers_come_and_go_at_an_idle_publisher);
@@ -36,8 +36,8 @@ fn assert_no_spinning() {
     assert!(used < ms(50), "{used:?} of CPU in a second");
 }
 
-fn an_idle_context_makes_no_wake_ups(transport: Transport) {
-    let (mut pull, mut push) = context().joined::<Pull, Push>(transport.vacant());
+fn an_idle_context_makes_no_wake_ups(api: Api, transport: Transport) {
+    let (mut pull, mut push) = api.joined::<Pull, Push>(transport.vacant());
     (0..20_000).for_each(|n| push.send(numbered(n, 100)).unwrap());
     (0..20_000).for_each(|_| drop(pull.recv().unwrap()));
     falls_to("wake-ups between calls", 0, wake_ups_in_two_seconds);
@@ -49,10 +49,9 @@ fn an_idle_context_makes_no_wake_ups(transport: Transport) {
     assert_eq!(&receiver.join().unwrap()[0], b"awake");
 }
 
-fn waiting_for_a_full_peer_does_not_spin(wire: Transport, linger: Duration) {
-    let (mut push, endpoint) =
-        context().bound::<Push>(wire.vacant(), Options::new().linger(linger));
-    let mut pull = context().dialing::<Pull>(&endpoint, Options::new().linger(linger));
+fn waiting_for_a_full_peer_does_not_spin(api: Api, wire: Transport, linger: Duration) {
+    let (mut push, endpoint) = api.bound::<Push>(wire.vacant(), Options::new().linger(linger));
+    let mut pull = api.dialing::<Pull>(&endpoint, Options::new().linger(linger));
     push.wait_for_peers(1, PATIENCE).unwrap();
     let sent = fill(&push.monitor(), KIB, |body, limit| push.send_timeout(body, limit));
     let sender = thread::spawn(move || push.send(numbered(sent, KIB)).map(|()| push));
@@ -64,8 +63,8 @@ fn waiting_for_a_full_peer_does_not_spin(wire: Transport, linger: Duration) {
 }
 
 /// The sender's thread waits on no socket, and the receiver has another context.
-fn a_tail_leaves_without_another_call(wire: Transport) {
-    let (mut push, endpoint) = context().bound::<Push>(wire.vacant(), Options::new());
+fn a_tail_leaves_without_another_call(api: Api, wire: Transport) {
+    let (mut push, endpoint) = api.bound::<Push>(wire.vacant(), Options::new());
     let receiver = Process::party("echo", Peer::Libzmq, SocketType::Pull, "", &endpoint);
     push.wait_for_peers(1, PATIENCE).unwrap();
     // A lone message, bursts and a stream each leave in their own way.
@@ -76,8 +75,8 @@ fn a_tail_leaves_without_another_call(wire: Transport) {
 }
 
 /// Too slow for a stream and too quick for a write each, these sends leave messages to a later one.
-fn the_tail_of_a_steady_flow_leaves_without_another_call() {
-    let (mut push, endpoint) = context().bound::<Push>(Transport::Tcp.vacant(), Options::new());
+fn the_tail_of_a_steady_flow_leaves_without_another_call(api: Api) {
+    let (mut push, endpoint) = api.bound::<Push>(Transport::Tcp.vacant(), Options::new());
     let mut receiver = Raw::join(&endpoint, "PULL");
     push.wait_for_peers(1, PATIENCE).unwrap();
     // Some of the flows end between two writes, however often this thread is preempted.

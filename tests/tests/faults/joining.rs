@@ -8,16 +8,16 @@ use zmtp_tests::*;
 use crate::Suite;
 
 pub(crate) fn cases(suite: &mut Suite) {
-    case!(suite, a_publisher_that_waits_loses_no_first_or_last_message, peer in BOTH, wire in WIRES);
-    case!(suite, a_bound_subscriber_subscribes_without_a_call, peer in BOTH, wire in WIRES);
-    case!(suite, a_message_waits_for_a_late_bind, peer in BOTH, wire in WIRES);
+    case!(suite, a_publisher_that_waits_loses_no_first_or_last_message, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, a_bound_subscriber_subscribes_without_a_call, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, a_message_waits_for_a_late_bind, api in APIS, peer in BOTH, wire in WIRES);
     case!(suite, an_endpoint_that_never_comes_up_swallows_nothing, transport in TRANSPORTS);
     case!(suite, ipv6_needs_no_option);
 }
 
-fn a_publisher_that_waits_loses_no_first_or_last_message(peer: Peer, wire: Transport) {
+fn a_publisher_that_waits_loses_no_first_or_last_message(api: Api, peer: Peer, wire: Transport) {
     for _ in 0..200 {
-        let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), Options::new());
+        let (mut publisher, endpoint) = api.bound::<Pub>(wire.vacant(), Options::new());
         let reader = thread::spawn(move || {
             let mut subscriber = Party::new(peer, SocketType::Sub, "").connect(&endpoint);
             (0..1000).for_each(|n| assert_eq!(number(&subscriber.recv()), n));
@@ -29,8 +29,8 @@ fn a_publisher_that_waits_loses_no_first_or_last_message(peer: Peer, wire: Trans
     }
 }
 
-fn a_bound_subscriber_subscribes_without_a_call(peer: Peer, wire: Transport) {
-    let (mut subscriber, endpoint) = context().bound::<Sub>(wire.vacant(), Options::new());
+fn a_bound_subscriber_subscribes_without_a_call(api: Api, peer: Peer, wire: Transport) {
+    let (mut subscriber, endpoint) = api.bound::<Sub>(wire.vacant(), Options::new());
     subscriber.subscribe("news").unwrap();
     let mut publisher = Party::new(peer, SocketType::XPub, "").connect(&endpoint);
     assert_eq!(publisher.recv(), b"\x01news");
@@ -38,9 +38,9 @@ fn a_bound_subscriber_subscribes_without_a_call(peer: Peer, wire: Transport) {
     assert_eq!(&subscriber.recv_timeout(PATIENCE).unwrap()[0], b"news at last");
 }
 
-fn a_message_waits_for_a_late_bind(peer: Peer, wire: Transport) {
+fn a_message_waits_for_a_late_bind(api: Api, peer: Peer, wire: Transport) {
     let endpoint = wire.vacant();
-    let mut push = context().dialing::<Push>(&endpoint, Options::new());
+    let mut push = api.dialing::<Push>(&endpoint, Options::new());
     push.try_send("early").unwrap();
     let monitor = push.monitor();
     (0..4).for_each(|_| expect_event!(monitor, Event::Retrying { .. }));

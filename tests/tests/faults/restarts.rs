@@ -8,17 +8,17 @@ use zmtp_tests::{conversation::PAIRINGS, *};
 use crate::{Suite, gauges};
 
 pub(crate) fn cases(suite: &mut Suite) {
-    case!(suite, two_prefixes_resume_ten_times, peer in BOTH, wire in WIRES);
-    case!(suite, five_thousand_prefixes_resume, peer in BOTH, wire in WIRES);
-    case!(suite, every_pair_survives_a_restart_of_the_binding_side, peer in BOTH, wire in WIRES);
-    case!(suite, every_pair_survives_a_restart_of_the_connecting_side, peer in BOTH, wire in WIRES);
+    case!(suite, two_prefixes_resume_ten_times, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, five_thousand_prefixes_resume, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, every_pair_survives_a_restart_of_the_binding_side, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, every_pair_survives_a_restart_of_the_connecting_side, api in APIS, peer in BOTH, wire in WIRES);
     case!(suite, an_unread_monitor_costs_nothing_more, wire in WIRES);
     case!(suite, a_server_that_spoke_nonsense_is_tried_again);
 }
 
-fn resume_prefixes(peer: Peer, wire: Transport, prefixes: usize, restarts: usize) {
+fn resume_prefixes(api: Api, peer: Peer, wire: Transport, prefixes: usize, restarts: usize) {
     let endpoint = wire.vacant();
-    let mut subscriber = context().dialing::<Sub>(&endpoint, eager());
+    let mut subscriber = api.dialing::<Sub>(&endpoint, eager());
     (0..prefixes).for_each(|n| subscriber.subscribe(format!("{n}/")).unwrap());
     for life in 0..=restarts {
         let _publisher =
@@ -31,15 +31,16 @@ fn resume_prefixes(peer: Peer, wire: Transport, prefixes: usize, restarts: usize
     }
 }
 
-fn two_prefixes_resume_ten_times(peer: Peer, wire: Transport) {
-    resume_prefixes(peer, wire, 2, 10);
+fn two_prefixes_resume_ten_times(api: Api, peer: Peer, wire: Transport) {
+    resume_prefixes(api, peer, wire, 2, 10);
 }
 
-fn five_thousand_prefixes_resume(peer: Peer, wire: Transport) {
-    resume_prefixes(peer, wire, 5000, 1);
+fn five_thousand_prefixes_resume(api: Api, peer: Peer, wire: Transport) {
+    resume_prefixes(api, peer, wire, 5000, 1);
 }
 
 fn restart_every_pair(
+    api: Api,
     peer: Peer,
     wire: Transport,
     attach: fn(Party, &Endpoint) -> Party,
@@ -52,19 +53,19 @@ fn restart_every_pair(
             _ => eager(),
         };
         let endpoint = wire.vacant();
-        let mut near = attach(Party::ours(Api::Blocking, near_type, "near", options), &endpoint);
+        let mut near = attach(Party::ours(api, near_type, "near", options), &endpoint);
         for life in ["first", "second"] {
             start(peer, far_type, life, &endpoint).converse(life, far_type, &mut near);
         }
     }
 }
 
-fn every_pair_survives_a_restart_of_the_binding_side(peer: Peer, wire: Transport) {
-    restart_every_pair(peer, wire, |party, to| party.connect(to), Process::server);
+fn every_pair_survives_a_restart_of_the_binding_side(api: Api, peer: Peer, wire: Transport) {
+    restart_every_pair(api, peer, wire, |party, to| party.connect(to), Process::server);
 }
 
-fn every_pair_survives_a_restart_of_the_connecting_side(peer: Peer, wire: Transport) {
-    restart_every_pair(peer, wire, |party, at| party.bind(at), Process::client);
+fn every_pair_survives_a_restart_of_the_connecting_side(api: Api, peer: Peer, wire: Transport) {
+    restart_every_pair(api, peer, wire, |party, at| party.bind(at), Process::client);
 }
 
 fn an_unread_monitor_costs_nothing_more(wire: Transport) {

@@ -2,7 +2,10 @@
 
 use std::{fs, net::SocketAddr, thread, time::Duration};
 
-use zmtp_mio::{Dealer, Endpoint, Event, Monitor, Options, Reason, Rep, Router, SocketType, proxy};
+use zmtp_mio::{
+    Dealer, Endpoint, Error, Event, Message, Monitor, Options, Reason, Rep, Router, SocketType,
+    proxy,
+};
 use zmtp_tests::*;
 
 use crate::Suite;
@@ -17,15 +20,15 @@ enum Server {
 const SERVERS: [Server; 3] = [Server::Rep, Server::Router, Server::Proxy];
 
 pub(crate) fn cases(suite: &mut Suite) {
-    case!(suite, a_new_dealer_takes_over_from_a_frozen_one, peer in BOTH, wire in WIRES);
-    case!(suite, a_takeover_keeps_what_the_old_dealer_had_sent, wire in WIRES);
-    case!(suite, the_others_are_served_while_a_client_is_frozen, server in SERVERS, peer in BOTH);
-    case!(suite, the_others_are_served_when_clients_leave, server in SERVERS, peer in BOTH);
+    case!(suite, a_new_dealer_takes_over_from_a_frozen_one, api in APIS, peer in BOTH, wire in WIRES);
+    case!(suite, a_takeover_keeps_what_the_old_dealer_had_sent, api in APIS, wire in WIRES);
+    case!(suite, the_others_are_served_while_a_client_is_frozen, api in APIS, server in SERVERS, peer in BOTH);
+    case!(suite, the_others_are_served_when_clients_leave, api in APIS, server in SERVERS, peer in BOTH);
 }
 
-fn a_new_dealer_takes_over_from_a_frozen_one(peer: Peer, wire: Transport) {
+fn a_new_dealer_takes_over_from_a_frozen_one(api: Api, peer: Peer, wire: Transport) {
     let endpoint = wire.vacant();
-    let mut router = Party::new(Peer::Ours, SocketType::Router, "router").bind(&endpoint);
+    let mut router = Party::ours(api, SocketType::Router, "router", eager()).bind(&endpoint);
     let old = Process::client(peer, SocketType::Dealer, "a", &endpoint);
     old.converse("a", SocketType::Dealer, &mut router);
     old.freeze();
@@ -38,14 +41,13 @@ fn a_new_dealer_takes_over_from_a_frozen_one(peer: Peer, wire: Transport) {
     expect_event!(monitor, Event::Disconnected { reason: Reason::Replaced, .. });
 }
 
-fn a_takeover_keeps_what_the_old_dealer_had_sent(wire: Transport) {
-    let (mut router, endpoint) =
-        context().bound::<Router>(wire.vacant(), Options::new().queue_limit(1));
+fn a_takeover_keeps_what_the_old_dealer_had_sent(api: Api, wire: Transport) {
+    let (mut router, endpoint) = api.bound::<Router>(wire.vacant(), Options::new().queue_limit(1));
     let monitor = router.monitor();
     let join = || {
         let options = Options::new().routing_id("a".parse().unwrap());
         let dealer =
-            context().dialing::<Dealer>(&endpoint, options.reconnect(Duration::MAX, Duration::MAX));
+            api.dialing::<Dealer>(&endpoint, options.reconnect(Duration::MAX, Duration::MAX));
         expect_event!(monitor, Event::HandshakeDone { .. });
         dealer
     };
@@ -60,7 +62,7 @@ fn a_takeover_keeps_what_the_old_dealer_had_sent(wire: Transport) {
     // It stays connected, with its messages in the kernel of a router that is not reading.
     let mut new = join();
     new.send(numbered(20, KIB)).unwrap();
-    (0..21).for_each(|n| assert_eq!(number(&router.recv_timeout(PATIENCE).unwrap().1[0]), n));
+    (0..21).for_each(|n| assert_eq!(number(&router.recv_from(PATIENCE).unwrap().1[0]), n));
     router.send_to(&"a".parse().unwrap(), "hello").unwrap();
     assert_eq!(&new.recv_timeout(PATIENCE).unwrap()[0], b"hello");
 }
@@ -82,37 +84,37 @@ fn await_arrival(endpoint: &Endpoint) {
 static PADDING: [u8; 64 * KIB] = [0; 64 * KIB];
 
 impl Server {
-    /// Answers each request with a large frame and the request itself.
-    fn start(self) -> (Endpoint, Monitor) {
-        let options = Options::new().stall_timeout(ms(500));
-        if let Self::Rep = self {
-            let (mut rep, endpoint) = context().bound::<Rep>(Transport::Tcp.vacant(), options);
-            let monitor = rep.monitor();
-            thread::spawn(move || {
-                while let Ok((request, responder)) = rep.recv() {
-                    responder.send_multipart([&PADDING[..], &request[0]]).unwrap();
-                }
-            });
-            return (endpoint, monitor);
+    /// Answers each request with a large frame and the request itself. `proxy` is always blocking.
+    fn start(self, api: Api) -> (Endpoint, Monitor) {
+        let (at, options) = (Transport::Tcp.vacant(), Options::new().stall_timeout(ms(500)));
+        match self {
+            Self::Rep => {
+                let (mut rep, endpoint) = api.bound::<Rep>(at, options);
+                let monitor = rep.monitor();
+                let answer = |request: &Message| vec![PADDING.into(), request[0].into()];
+                thread::spawn(move || while rep.serve(Duration::MAX, answer).is_ok() {});
+                (endpoint, monitor)
+            }
+            Self::Router => {
+                let (mut router, endpoint) = api.bound::<Router>(at, options);
+                let monitor = router.monitor();
+                thread::spawn(move || {
+                    while let Ok((id, request)) = router.recv_from(Duration::MAX) {
+                        let sent = router.send_multipart_to(&id, [&[], &PADDING[..], &request[1]]);
+                        assert_is!(sent, Ok(()) | Err(Error::UnknownPeer(_)));
+                    }
+                });
+                (endpoint, monitor)
+            }
+            Self::Proxy => {
+                let (mut router, endpoint) = context().bound::<Router>(at, options);
+                let monitor = router.monitor();
+                let mut dealer =
+                    context().dialing::<Dealer>(Self::Rep.start(api).0, Options::new());
+                thread::spawn(move || proxy(&mut router, &mut dealer, None).unwrap());
+                (endpoint, monitor)
+            }
         }
-        let (mut router, endpoint) = context().bound::<Router>(Transport::Tcp.vacant(), options);
-        let monitor = router.monitor();
-        if let Self::Proxy = self {
-            let mut dealer = context().dialing::<Dealer>(&Self::worker(), Options::new());
-            thread::spawn(move || proxy(&mut router, &mut dealer, None).unwrap());
-        } else {
-            thread::spawn(move || {
-                while let Ok((id, request)) = router.recv() {
-                    let sent = router.send_multipart_to(&id, [&[], &PADDING[..], &request[1]]);
-                    assert!(matches!(sent, Ok(()) | Err(zmtp_mio::Error::UnknownPeer(_))));
-                }
-            });
-        }
-        (endpoint, monitor)
-    }
-
-    fn worker() -> Endpoint {
-        Self::Rep.start().0
     }
 }
 
@@ -130,8 +132,8 @@ fn ask(client: &mut Party, times: u64) {
     }
 }
 
-fn the_others_are_served_while_a_client_is_frozen(server: Server, peer: Peer) {
-    let (endpoint, monitor) = server.start();
+fn the_others_are_served_while_a_client_is_frozen(api: Api, server: Server, peer: Peer) {
+    let (endpoint, monitor) = server.start(api);
     let mut client = Party::new(peer, SocketType::Req, "").connect(&endpoint);
     ask(&mut client, 1);
     let _frozen = greedy(&endpoint);
@@ -142,8 +144,8 @@ fn the_others_are_served_while_a_client_is_frozen(server: Server, peer: Peer) {
     ask(&mut Party::new(peer, SocketType::Req, "").connect(&endpoint), 10);
 }
 
-fn the_others_are_served_when_clients_leave(server: Server, peer: Peer) {
-    let (endpoint, monitor) = server.start();
+fn the_others_are_served_when_clients_leave(api: Api, server: Server, peer: Peer) {
+    let (endpoint, monitor) = server.start(api);
     let mut client = Party::new(peer, SocketType::Req, "").connect(&endpoint);
     for leave in [Raw::reset, drop] {
         leave(greedy(&endpoint));

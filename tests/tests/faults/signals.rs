@@ -7,19 +7,18 @@ use crate::Suite;
 
 pub(crate) fn cases(suite: &mut Suite) {
     // A small message is written with `send`, and a large one with `sendmsg`.
-    case!(suite, writing_to_a_peer_that_has_left_raises_no_sigpipe, wire in WIRES, size in [8, MIB]);
+    case!(suite, writing_to_a_peer_that_has_left_raises_no_sigpipe, api in APIS, wire in WIRES, size in [8, MIB]);
 }
 
-fn writing_to_a_peer_that_has_left_raises_no_sigpipe(wire: Transport, size: usize) {
+fn writing_to_a_peer_that_has_left_raises_no_sigpipe(api: Api, wire: Transport, size: usize) {
     // Rust's runtime ignores the signal. By default it ends the process.
     sigpipe::reset();
     let (mut near, endpoint) =
-        context().bound::<Dealer>(wire.vacant(), Options::new().queue_limit(1).linger(ms(0)));
-    let mut far = context().dialing::<Dealer>(&endpoint, Options::new().linger(ms(0)));
+        api.bound::<Dealer>(wire.vacant(), Options::new().queue_limit(1).linger(ms(0)));
+    let mut far = api.dialing::<Dealer>(&endpoint, Options::new().linger(ms(0)));
     near.wait_for_peers(1, PATIENCE).unwrap();
     // With this much left by another peer, `near` does not read the end, so only a write can find it.
-    let (monitor, mut hoarder) =
-        (near.monitor(), context().dialing::<Dealer>(&endpoint, Options::new()));
+    let (monitor, mut hoarder) = (near.monitor(), api.dialing::<Dealer>(&endpoint, Options::new()));
     hoarder.send(vec![0; 2 * MIB]).unwrap();
     hoarder.close().unwrap();
     await_event(&monitor, ending);

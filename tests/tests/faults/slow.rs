@@ -15,7 +15,7 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_crawling_subscriber_is_not_passed_over, peer in BOTH, wire in WIRES);
     case!(suite, our_subscriber_may_crawl_through_small_messages, wire in WIRES);
     case!(suite, close_waits_for_a_crawling_subscriber, peer in BOTH, wire in WIRES);
-    case!(suite, a_slow_subscriber_in_the_same_context_misses_nothing, transport in TRANSPORTS);
+    case!(suite, a_slow_subscriber_in_the_same_context_misses_nothing, api in APIS, transport in TRANSPORTS);
 }
 
 /// Longer than the default stall and close limits.
@@ -80,11 +80,11 @@ fn our_subscriber_may_crawl_through_small_messages(wire: Transport) {
     publish_to_fast_and_crawling(Peer::Ours, wire, Options::new(), 100);
 }
 
-fn a_slow_subscriber_in_the_same_context_misses_nothing(transport: Transport) {
+fn a_slow_subscriber_in_the_same_context_misses_nothing(api: Api, transport: Transport) {
     const COUNT: u64 = 20_000;
     let (context, options) = (context(), Options::new().queue_limit(64 * KIB));
-    let mut publisher = context.socket_with::<Pub>(options.clone()).unwrap();
-    let mut subscriber = context.socket_with::<Sub>(options).unwrap();
+    let mut publisher = Either::<Pub>::new(&context, api, options.clone());
+    let mut subscriber = Either::<Sub>::new(&context, api, options);
     subscriber.subscribe("").unwrap();
     subscriber.connect(publisher.bind(transport.vacant()).unwrap()).unwrap();
     let reader = thread::spawn(move || {
