@@ -42,6 +42,7 @@ mod error;
 pub mod mechanism;
 mod message;
 pub mod pattern;
+mod time;
 mod trie;
 pub mod wire;
 
@@ -49,4 +50,5 @@ pub use connection::{Config, Connection, Decoded, Event, Heartbeat, Limits, Peer
 pub use error::{Error, PeerText};
 pub use message::{Frames, Message, MessageRef, Messages};
 pub use pattern::SocketType;
+pub use time::{Time, Timestamp};
 pub use trie::Trie;

@@ -20,7 +20,8 @@ pub struct Config {
     pub heartbeat: Option<Heartbeat>,
     /// How long the greeting and the handshake may take together.
     pub handshake_timeout: Duration,
-    /// Whether to ask the peer for [reports](crate::Connection::report_reading) while it is behind.
+    /// Whether to announce that we take part in [reports](crate::Connection::report_reading) from a
+    /// receiver that is behind.
     pub reading_reports: bool,
     /// How much a peer may send.
     pub limits: Limits,

@@ -25,7 +25,7 @@ use self::{
     heartbeat::Pulse,
 };
 use crate::{
-    Error, MessageRef,
+    Error, MessageRef, Timestamp,
     mechanism::{Cipher, Credentials, Output},
     pattern::Subscription,
     wire::{Command, Version},
@@ -57,9 +57,11 @@ pub enum Event {
 /// Outgoing messages do not pass through a queue here. After [`Event::Ready`], encode them with
 /// [`put_message`](crate::wire::frame::put_message) and write them, through [`seal`](Self::seal) if
 /// the connection [is encrypted](Self::is_encrypted).
-pub struct Connection {
+///
+/// Time is an [`Instant`], or any other [`Timestamp`].
+pub struct Connection<T = Instant> {
     config: Arc<Config>,
-    phase: Phase,
+    phase: Phase<T>,
     events: VecDeque<Event>,
     /// Our side of the handshake, which may hold a password.
     handshake_output: Zeroizing<Vec<u8>>,
@@ -67,25 +69,25 @@ pub struct Connection {
     commands: Vec<u8>,
     unsent_heartbeats: usize,
     cipher: Option<Cipher>,
-    pulse: Pulse,
+    pulse: Pulse<T>,
     has_reading_report: bool,
     /// How many bytes the last call to `handle_input` left for the next.
     unfinished: usize,
 }
 
-enum Phase {
-    Handshake { handshake: Handshake, deadline: Option<Instant> },
+enum Phase<T> {
+    Handshake { handshake: Handshake, deadline: Option<T> },
     Open { decoder: Decoder, peer_version: Version },
     Failed,
 }
 
-impl Connection {
+impl<T: Timestamp> Connection<T> {
     /// Starts a connection. Under CURVE, `random` is called to fill buffers with bytes from a
     /// cryptographically secure source.
-    pub fn new(config: Arc<Config>, now: Instant, mut random: impl FnMut(&mut [u8])) -> Self {
+    pub fn new(config: Arc<Config>, now: T, mut random: impl FnMut(&mut [u8])) -> Self {
         let mut handshake_output = Zeroizing::default();
         let handshake = Handshake::start(&config, &mut handshake_output, &mut random);
-        let deadline = now.checked_add(config.handshake_timeout);
+        let deadline = now.after(config.handshake_timeout);
         Self {
             config,
             phase: Phase::Handshake { handshake, deadline },
@@ -94,7 +96,7 @@ impl Connection {
             commands: Vec::new(),
             unsent_heartbeats: 0,
             cipher: None,
-            pulse: Pulse::default(),
+            pulse: Pulse::new(),
             has_reading_report: false,
             unfinished: 0,
         }
@@ -106,9 +108,9 @@ impl Connection {
     /// the whole messages are, and what to keep. A publisher gets subscriptions as messages, in the
     /// form of [`Subscription::from_frame`]. If the peer is at fault, the messages before the fault
     /// are still returned, and [`Event::Failed`] follows.
-    pub fn handle_input(&mut self, buffer: &mut [u8], now: Instant) -> Decoded {
+    pub fn handle_input(&mut self, buffer: &mut [u8], now: T) -> Decoded {
         if buffer.len() > self.unfinished {
-            self.pulse.heard();
+            self.pulse.heard(now);
         }
         let mut cursor = Cursor::new(buffer);
         if let Phase::Handshake { handshake, .. } = &mut self.phase {
@@ -119,9 +121,10 @@ impl Connection {
         if let Phase::Open { decoder, .. } = &mut self.phase {
             let on_command = |command: Command<'_>, is_last_input| match command {
                 Command::Ping { ttl, context } => {
+                    self.pulse.pinged(now);
                     // Any byte after a PING satisfies its time to live.
                     if is_last_input {
-                        self.pulse.pinged(ttl, now);
+                        self.pulse.honour_ttl(ttl, now);
                     }
                     let pong = Command::Pong { context };
                     queue_heartbeat(pong, &mut self.commands, &mut self.unsent_heartbeats);
@@ -154,24 +157,22 @@ impl Connection {
     }
 
     /// Acts on the deadlines that have passed. Calling it early does no harm.
-    pub fn handle_timeout(&mut self, now: Instant) {
+    pub fn handle_timeout(&mut self, now: T) {
         match self.phase {
             Phase::Handshake { deadline: Some(at), .. } if at <= now => {
                 self.fail(Error::HandshakeTimeout)
             }
             Phase::Open { .. } if self.pulse.has_stopped(now) => self.fail(Error::HeartbeatTimeout),
             Phase::Open { .. } => {
-                if let Some(ttl) = self.pulse.take_ping(now) {
-                    let ping = Command::Ping { ttl, context: &[] };
-                    queue_heartbeat(ping, &mut self.commands, &mut self.unsent_heartbeats);
-                }
+                let ttl = self.pulse.take_ping(now);
+                self.ping(ttl);
             }
             Phase::Handshake { .. } | Phase::Failed => {}
         }
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout).
-    pub fn poll_timeout(&self) -> Option<Instant> {
+    pub fn poll_timeout(&self) -> Option<T> {
         match self.phase {
             Phase::Handshake { deadline, .. } => deadline,
             Phase::Open { .. } => self.pulse.deadline(),
@@ -205,7 +206,7 @@ impl Connection {
 
     /// Answers [`Event::Authenticate`] by letting the client in. Call
     /// [`handle_input`](Self::handle_input) again if it left anything unfinished.
-    pub fn admit(&mut self, now: Instant) {
+    pub fn admit(&mut self, now: T) {
         if let Phase::Handshake { handshake, .. } = &mut self.phase {
             let output = Output { config: &self.config, bytes: &mut self.handshake_output };
             let progress = handshake.admit(output);
@@ -248,7 +249,8 @@ impl Connection {
         }
     }
 
-    /// Says whether the driver has stopped reading. While it has, the peer's silence is no fault.
+    /// Says whether the driver has stopped reading. While it has, the peer's silence is no fault,
+    /// and a peer that has pinged is pinged in turn, since its PINGs go unanswered.
     pub fn set_reading_paused(&mut self, paused: bool) {
         self.pulse.set_paused(paused);
     }
@@ -299,7 +301,7 @@ impl Connection {
         }
     }
 
-    fn advance(&mut self, progress: Result<Progress, Error>, now: Instant) {
+    fn advance(&mut self, progress: Result<Progress, Error>, now: T) {
         match progress {
             Ok(Progress::Waiting) => {}
             Ok(Progress::Authenticate(credentials)) => {
@@ -309,10 +311,18 @@ impl Connection {
                 self.phase =
                     Phase::Open { decoder: Decoder::default(), peer_version: peer.version };
                 self.cipher = cipher;
-                self.pulse.start(self.config.heartbeat, peer.version, now);
+                let first_ping = self.pulse.start(self.config.heartbeat, &peer, now);
+                self.ping(first_ping);
                 self.events.push_back(Event::Ready(peer));
             }
             Err(error) => self.fail(error),
+        }
+    }
+
+    fn ping(&mut self, ttl: Option<u16>) {
+        if let Some(ttl) = ttl {
+            let ping = Command::Ping { ttl, context: &[] };
+            queue_heartbeat(ping, &mut self.commands, &mut self.unsent_heartbeats);
         }
     }
 
@@ -330,7 +340,7 @@ fn queue_heartbeat(command: Command<'_>, commands: &mut Vec<u8>, unsent: &mut us
     }
 }
 
-impl fmt::Debug for Connection {
+impl<T> fmt::Debug for Connection<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let phase = match self.phase {
             Phase::Handshake { .. } => "handshake",

@@ -83,9 +83,37 @@ fn silence_is_no_fault_while_we_do_not_read() {
     side.wait(3 * SECOND).feed(&ping(1, b"")).transmit();
     side.connection.set_reading_paused(true);
     // The peer must still hear from us.
-    assert_eq!(side.wait(60 * SECOND).transmit(), ping(0, b"").repeat(60));
+    assert_eq!(side.wait(6 * SECOND).transmit(), ping(0, b"").repeat(60));
     side.connection.set_reading_paused(false);
     assert_gives_up_after(&mut side, 4 * SECOND);
+}
+
+#[test]
+fn a_peer_that_never_pinged_is_not_pinged_while_its_input_arrives_or_waits() {
+    let mut side = beating(Version::V3_1, every_second());
+    for _ in 0..10 {
+        assert_eq!(side.wait(SECOND / 2).feed(&encode(["data"])).transmit(), b"");
+    }
+    side.connection.set_reading_paused(true);
+    assert_eq!(side.wait(60 * SECOND).transmit(), b"");
+}
+
+#[test]
+fn a_peer_that_pings_hears_from_a_paused_side_without_heartbeats() {
+    let mut side = Side::open(Pull);
+    side.wait(40 * MOMENT).feed(&ping(0, b"")).transmit();
+    side.connection.set_reading_paused(true);
+    assert_eq!(side.wait(SECOND).transmit(), ping(0, b"").repeat(50));
+    side.connection.set_reading_paused(false);
+    assert_eq!(side.connection.poll_timeout(), None);
+}
+
+#[test]
+fn a_time_to_live_is_kept_while_we_do_not_read() {
+    let mut side = beating(Version::V3_1, every_second().ttl(2 * SECOND));
+    side.wait(SECOND).transmit();
+    side.connection.set_reading_paused(true);
+    assert_eq!(side.wait(10 * SECOND).transmit(), ping(20, b"").repeat(10));
 }
 
 #[test]
