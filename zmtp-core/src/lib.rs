@@ -3,6 +3,7 @@
 //! There are no sockets, threads or clocks here: bytes, the time and randomness come from the
 //! caller. Most programs want the sockets of the `zmtp-mio` crate, which is built on this one.
 //!
+//! - [`socket::Socket`] is a whole socket of any type: its peers, queues, routing, closing and counts.
 //! - [`Connection`] is the conversation with one peer: greeting, handshake, decoding, heartbeats.
 //! - [`wire`] parses and emits greetings, frames, commands and metadata.
 //! - [`pattern`] holds the rules of the socket types: pairings, subscriptions, envelopes and
@@ -42,6 +43,7 @@ mod error;
 pub mod mechanism;
 mod message;
 pub mod pattern;
+pub mod socket;
 mod time;
 mod trie;
 pub mod wire;

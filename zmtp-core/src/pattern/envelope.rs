@@ -42,14 +42,21 @@ impl<'a> Envelope<'a> {
 /// [`number`](Self::number) is called, a request number goes in front of it.
 #[derive(Debug, Clone, Default)]
 pub struct Requests {
+    first_number: u32,
     last_number: Option<u32>,
     envelope: Vec<u8>,
 }
 
 impl Requests {
+    /// Any numbering will start after `number`. With a random one, a client that restarts does not
+    /// repeat the numbers of its former self.
+    pub fn counting_from(number: u32) -> Self {
+        Self { first_number: number, ..Self::default() }
+    }
+
     /// Numbers all later requests, so that the reply to an earlier one cannot pass for theirs.
     pub fn number(&mut self) {
-        self.last_number.get_or_insert(0);
+        self.last_number.get_or_insert(self.first_number);
     }
 
     /// Moves on to a new request, and returns its envelope.

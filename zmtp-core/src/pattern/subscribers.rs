@@ -78,6 +78,25 @@ impl<P: Copy + Ord + Hash> Subscribers<P> {
         self.held.len()
     }
 
+    /// Whether `peer` has any subscription.
+    pub fn contains(&self, peer: P) -> bool {
+        self.held.contains_key(&peer)
+    }
+
+    /// Whether any peer has subscribed to exactly `prefix`.
+    pub fn holds(&self, prefix: &[u8]) -> bool {
+        self.holders.get(prefix).is_some()
+    }
+
+    /// Whether `peer` wants a message with this first frame.
+    pub fn wants(&self, peer: P, first_frame: &[u8]) -> bool {
+        self.audience(first_frame).is_some_and(|audience| {
+            self.holders
+                .values_along(audience.0)
+                .any(|holders| holders.binary_search(&peer).is_ok())
+        })
+    }
+
     /// Records a peer's subscription, unless that would take the peer past `limits`.
     pub fn apply(
         &mut self,

@@ -73,6 +73,11 @@ impl Subscriptions {
         }
     }
 
+    /// Whether exactly `prefix` is among them.
+    pub fn contains(&self, prefix: &[u8]) -> bool {
+        self.counts.get(prefix).is_some()
+    }
+
     /// Whether a message with this first frame is wanted.
     #[inline]
     pub fn matches(&self, first_frame: &[u8]) -> bool {
