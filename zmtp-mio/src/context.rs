@@ -3,7 +3,7 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use crate::{Options, Result, Socket, engine::Services, kind::Kind, reactor::Reactor};
+use crate::{Options, Result, Socket, driver::Services, kind::Kind, reactor::Reactor};
 
 /// Makes sockets, and owns the one background thread that serves them while the application is
 /// elsewhere. Clones share it. `inproc://` endpoints join sockets of the same context.

@@ -39,33 +39,28 @@ macro_rules! opaque_debug {
     };
 }
 
+mod batching;
 mod context;
-mod endpoint;
-mod engine;
+mod driver;
 mod error;
-mod event;
 #[cfg(feature = "curve")]
 pub mod keys;
 mod monitor;
 mod options;
-mod peer;
 mod platform;
 mod reactor;
 mod security;
 mod socket;
-mod stats;
 mod sync;
+mod tally;
 mod transport;
 #[allow(unsafe_code)]
 mod unchecked;
 
 pub use context::Context;
-pub use endpoint::{Endpoint, EndpointError, ToEndpoint};
 pub use error::{Error, Result};
-pub use event::{Event, Reason};
 pub use monitor::Monitor;
-pub use options::{DuplicateId, Options, WhenFull};
-pub use peer::Peer;
+pub use options::Options;
 pub use security::{Admit, Client, Security};
 #[cfg(feature = "async")]
 pub use socket::{Async, AsyncSocket};
@@ -74,10 +69,12 @@ pub use socket::{
     kind::{self, Dealer, Pair, Pub, Pull, Push, Rep, Req, Router, Sub, XPub, XSub},
     proxy,
 };
-pub use stats::Stats;
 pub use zmtp_core::{
     Error as ProtocolError, Frames, Heartbeat, Message, MessageRef, SocketType,
     mechanism::{Credentials, Login},
     pattern::{RoutingId, Subscription, Verbosity},
+    socket::{
+        DuplicateId, Endpoint, EndpointError, Event, Peer, Reason, Stats, ToEndpoint, WhenFull,
+    },
     wire::Metadata,
 };

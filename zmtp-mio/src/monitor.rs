@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    Error, Event, Result,
+    Error, Event, Reason, Result,
     sync::{Condvar, Mutex, lock, wait},
 };
 
@@ -17,6 +17,7 @@ const CAPACITY: usize = 1024;
 const EARLY_CAPACITY: usize = 32;
 
 /// A socket's [`Event`]s, in order. Iterating waits for each, and ends once the socket has closed.
+/// Each is also logged through `tracing`.
 ///
 /// It holds 1,024 events. Beyond that the oldest go, and [`Event::Overflowed`] says how many; the
 /// socket is never held up. With the `async` feature, `into_stream` makes it a `Stream`.
@@ -133,8 +134,8 @@ pub(crate) struct Reporter {
     channels: Vec<Weak<Channel>>,
     closed: bool,
     /// The events to log, and then the readers to wake, once the socket's lock is released.
-    pub(crate) unlogged: Vec<Event>,
-    pub(crate) woken: Vec<Waker>,
+    unlogged: Vec<Event>,
+    woken: Vec<Waker>,
 }
 
 impl Reporter {
@@ -154,6 +155,15 @@ impl Reporter {
         }
     }
 
+    /// Returns the events to log, and adds the readers to wake to `woken`.
+    #[inline]
+    pub(crate) fn take_news(&mut self, woken: &mut impl Extend<Waker>) -> Vec<Event> {
+        if !self.woken.is_empty() {
+            woken.extend(self.woken.drain(..));
+        }
+        mem::take(&mut self.unlogged)
+    }
+
     pub(crate) fn close(&mut self) {
         self.closed = true;
         self.update(|queue| queue.closed = true);
@@ -166,5 +176,23 @@ impl Reporter {
             self.woken.extend(queue.task.take());
             self.woken.push(channel.clone().into());
         }
+    }
+}
+
+pub(crate) fn log(event: &Event) {
+    match event {
+        Event::Connected { .. } | Event::Retrying { .. } | Event::PeerFull { .. } => {
+            tracing::debug!("{event}")
+        }
+        Event::Listening { .. }
+        | Event::HandshakeDone { .. }
+        | Event::PeerReinstated { .. }
+        | Event::HandshakeFailed { reason: Reason::ClosedByUs, .. }
+        | Event::Disconnected {
+            reason: Reason::ClosedByPeer | Reason::ClosedByUs,
+            dropped: 0,
+            ..
+        } => tracing::info!("{event}"),
+        _ => tracing::warn!("{event}"),
     }
 }

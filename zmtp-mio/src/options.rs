@@ -1,33 +1,12 @@
 use std::time::Duration;
 
 use zmtp_core::{
-    Config, Heartbeat, Limits, Message, SocketType,
+    Heartbeat, SocketType,
     pattern::{RoutingId, Verbosity},
+    socket::{Backoff, DuplicateId, Settings, WhenFull},
 };
 
 use crate::{Error, Result, Security};
-
-/// What to do with a message for a peer whose queue is full.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum WhenFull {
-    /// Sending waits, for at most the [stall timeout](Options::stall_timeout) if other peers would
-    /// be held up.
-    #[default]
-    Wait,
-    /// The message is dropped and counted, as libzmq's PUB and ROUTER do without counting.
-    Drop,
-}
-
-/// What a ROUTER does when a peer announces a routing id that another has.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum DuplicateId {
-    /// The newcomer takes the id and the old connection ends, provided that both announced the id
-    /// and have the same user id. A client that restarts is then served at once.
-    #[default]
-    TakeOver,
-    /// The newcomer is disconnected.
-    Refuse,
-}
 
 /// A socket's settings, for [`Context::socket_with`](crate::Context::socket_with).
 ///
@@ -36,49 +15,22 @@ pub enum DuplicateId {
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Options {
-    pub(crate) queue_limit: usize,
-    pub(crate) when_full: WhenFull,
-    pub(crate) stall_timeout: Duration,
-    pub(crate) linger: Duration,
-    pub(crate) reconnect: (Duration, Duration),
-    pub(crate) keepalive: Duration,
-    pub(crate) max_handshakes: usize,
-    pub(crate) spin: Duration,
-    pub(crate) settle: Option<Duration>,
-    pub(crate) conflate: bool,
-    pub(crate) duplicate_id: DuplicateId,
-    pub(crate) verbosity: Verbosity,
-    pub(crate) welcome: Option<Message>,
-    pub(crate) security: Security,
-    heartbeat: Option<Heartbeat>,
-    handshake_timeout: Option<Duration>,
-    limits: Limits,
-    routing_id: Option<RoutingId>,
+    /// Its socket type is filled in when the socket is made.
+    settings: Settings,
     properties: Vec<(String, Vec<u8>)>,
+    pub(crate) keepalive: Duration,
+    pub(crate) spin: Duration,
+    pub(crate) security: Security,
 }
 
 impl Default for Options {
     fn default() -> Self {
         Self {
-            queue_limit: 4 << 20,
-            when_full: WhenFull::default(),
-            stall_timeout: Duration::from_secs(10),
-            linger: Duration::from_secs(10),
-            reconnect: (Duration::from_millis(100), Duration::from_secs(5)),
-            keepalive: Duration::from_secs(30),
-            max_handshakes: 1024,
-            spin: Duration::from_micros(50),
-            settle: None,
-            conflate: false,
-            duplicate_id: DuplicateId::default(),
-            verbosity: Verbosity::default(),
-            welcome: None,
-            security: Security::default(),
-            heartbeat: None,
-            handshake_timeout: None,
-            limits: Limits::default(),
-            routing_id: None,
+            settings: Settings::new(SocketType::Pair),
             properties: Vec::new(),
+            keepalive: Duration::from_secs(30),
+            spin: Duration::from_micros(50),
+            security: Security::default(),
         }
     }
 }
@@ -92,32 +44,42 @@ impl Options {
     /// How many bytes may wait for each peer, in each direction; 4 MiB by default. A queue under its
     /// limit takes one more message of any size, and batching can add up to three batches: of 63 KiB,
     /// or 252 KiB under a limit of 4 MiB or more. Many peers with unread messages share twice the limit.
-    pub fn queue_limit(self, bytes: usize) -> Self {
-        Self { queue_limit: bytes.max(1), ..self }
+    /// A socket's reserve for its full peers is 16 times the limit.
+    pub fn queue_limit(mut self, bytes: usize) -> Self {
+        self.settings.queue_limit = bytes.max(1);
+        self
     }
 
     /// Whether to wait for a full peer, the default, or to drop.
-    pub fn when_full(self, when_full: WhenFull) -> Self {
-        Self { when_full, ..self }
+    pub fn when_full(mut self, when_full: WhenFull) -> Self {
+        self.settings.when_full = when_full;
+        self
     }
 
-    /// How long a full peer of a PUB, XPUB, XSUB, ROUTER or REP may take no bytes at all before it
-    /// is passed over for the sake of the others; 10 s by default. An only peer is never passed over.
-    pub fn stall_timeout(self, stall_timeout: Duration) -> Self {
-        Self { stall_timeout, ..self }
+    /// How long a full peer of a PUB, XPUB, XSUB, ROUTER or REP may make no progress before it can
+    /// be passed over for the sake of the others; 10 s by default. That happens only once the
+    /// socket's reserve is used up, and never to an only peer.
+    pub fn stall_timeout(mut self, stall_timeout: Duration) -> Self {
+        self.settings.stall_timeout = stall_timeout;
+        self
     }
 
     /// How long closing goes on while no bytes leave; 10 s by default.
-    pub fn linger(self, linger: Duration) -> Self {
-        Self { linger, ..self }
+    pub fn linger(mut self, linger: Duration) -> Self {
+        self.settings.linger = linger;
+        self
     }
 
-    /// The first and the longest delay before connecting again; 100 ms and 5 s by default. The delay
-    /// doubles after each failure until a handshake succeeds, and up to a quarter is taken off at
-    /// random. With `Duration::MAX` there is only one attempt.
-    pub fn reconnect(self, first: Duration, longest: Duration) -> Self {
+    /// The first and the longest delay before connecting again. The delay doubles after each failure
+    /// until a handshake succeeds, and up to a quarter is taken off at random.
+    ///
+    /// By default it starts at 100 ms, and grows to 200 ms while nothing is listening and to 5 s
+    /// after other failures. With `Duration::MAX` there is only one attempt, after which
+    /// [`Event::GaveUp`](crate::Event::GaveUp) says that the endpoint is gone.
+    pub fn reconnect(mut self, first: Duration, longest: Duration) -> Self {
         let first = first.max(Duration::from_millis(1));
-        Self { reconnect: (first, longest.max(first)), ..self }
+        self.settings.backoff = Backoff { first, longest, longest_while_refused: longest };
+        self
     }
 
     /// About how long TCP keepalive takes to notice that the peer of a quiet connection is gone;
@@ -127,40 +89,51 @@ impl Options {
     }
 
     /// Sends ZMTP heartbeats, which is off by default. They see through relays, but they also cut
-    /// off a live peer that is too busy to read. A peer's heartbeats are answered either way,
-    /// except while its messages fill our queue.
-    pub fn heartbeat(self, heartbeat: Heartbeat) -> Self {
-        Self { heartbeat: Some(heartbeat), ..self }
+    /// off a live libzmq peer that is too busy to read. A peer's heartbeats are answered either way.
+    pub fn heartbeat(mut self, heartbeat: Heartbeat) -> Self {
+        self.settings.connection.heartbeat = Some(heartbeat);
+        self
+    }
+
+    /// Whether to take part in READING reports, which is on by default. With them, a socket that is
+    /// behind tells senders of ours that it is slow and not frozen. Because a report to a process
+    /// that has exited resets the connection, `flush` then also waits for TCP's acknowledgement.
+    pub fn reading_reports(mut self, enabled: bool) -> Self {
+        self.settings.connection.reading_reports = enabled;
+        self
     }
 
     /// How long connecting to one address may take, and then the handshake; 10 s by default.
-    pub fn handshake_timeout(self, timeout: Duration) -> Self {
-        Self { handshake_timeout: Some(timeout), ..self }
+    pub fn handshake_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.connection.handshake_timeout = timeout;
+        self
     }
 
     /// How many accepted connections may be in their handshake at once; 1,024 by default. Further
     /// ones wait, and displace those that have been at it for a second.
-    pub fn max_handshakes(self, count: usize) -> Self {
-        Self { max_handshakes: count.max(1), ..self }
+    pub fn max_handshakes(mut self, count: usize) -> Self {
+        self.settings.max_handshakes = count.max(1);
+        self
     }
 
     /// The most bytes in an incoming message; 1 GiB by default. A peer that announces more is
     /// disconnected.
     pub fn max_message_size(mut self, bytes: usize) -> Self {
-        self.limits.message_size = bytes;
+        self.settings.connection.limits.message_size = bytes;
         self
     }
 
     /// The most frames in an incoming message; 65,536 by default.
     pub fn max_frames(mut self, count: usize) -> Self {
-        self.limits.frames = count.max(1);
+        self.settings.connection.limits.frames = count.max(1);
         self
     }
 
     /// The most prefixes that one subscriber may hold, and their bytes in all; 1,000,000 and 64 MiB
     /// by default.
     pub fn max_subscriptions(mut self, count: usize, bytes: usize) -> Self {
-        (self.limits.subscriptions, self.limits.subscription_bytes) = (count, bytes);
+        let limits = &mut self.settings.connection.limits;
+        (limits.subscriptions, limits.subscription_bytes) = (count, bytes);
         self
     }
 
@@ -177,35 +150,41 @@ impl Options {
     /// Sending resumes, and `wait_for_subscribers` returns, once no subscription has arrived for
     /// `settle`, so that a subscriber with several prefixes misses none. A steady flow of
     /// subscriptions delays that by at most 50 times `settle`.
-    pub fn hold_for_subscribers(self, settle: Duration) -> Self {
-        Self { settle: Some(settle), ..self }
+    pub fn hold_for_subscribers(mut self, settle: Duration) -> Self {
+        self.settings.hold_for_subscribers = Some(settle);
+        self
     }
 
     /// Keeps only the newest message in each queue of a PUB, SUB, PUSH, PULL or DEALER. Multipart
     /// messages stay whole.
-    pub fn conflate(self) -> Self {
-        Self { conflate: true, ..self }
+    pub fn conflate(mut self) -> Self {
+        self.settings.conflate = true;
+        self
     }
 
     /// The id by which a ROUTER will know this REQ, DEALER or ROUTER. Without one it makes one up.
-    pub fn routing_id(self, id: RoutingId) -> Self {
-        Self { routing_id: Some(id), ..self }
+    pub fn routing_id(mut self, id: RoutingId) -> Self {
+        self.settings.connection.routing_id = Some(id);
+        self
     }
 
     /// What a ROUTER does with a second peer of the same id.
-    pub fn duplicate_id(self, duplicate_id: DuplicateId) -> Self {
-        Self { duplicate_id, ..self }
+    pub fn duplicate_id(mut self, duplicate_id: DuplicateId) -> Self {
+        self.settings.duplicate_id = duplicate_id;
+        self
     }
 
     /// Which subscriptions an XPUB receives.
-    pub fn verbosity(self, verbosity: Verbosity) -> Self {
-        Self { verbosity, ..self }
+    pub fn verbosity(mut self, verbosity: Verbosity) -> Self {
+        self.settings.verbosity = verbosity;
+        self
     }
 
     /// A message that an XPUB, DEALER or ROUTER sends first on each new connection. An empty one is
     /// libzmq's router probe.
-    pub fn welcome(self, message: impl AsRef<[u8]>) -> Self {
-        Self { welcome: Some([message].into_iter().collect()), ..self }
+    pub fn welcome(mut self, message: impl AsRef<[u8]>) -> Self {
+        self.settings.welcome = Some([message].into_iter().collect());
+        self
     }
 
     /// Adds a property to our handshake, for the peer to read in [`Peer::metadata`](crate::Peer::metadata).
@@ -220,40 +199,47 @@ impl Options {
         Self { security, ..self }
     }
 
-    /// Checks the options against the socket type, and returns those that the protocol needs.
-    pub(crate) fn protocol_config(&self, socket_type: SocketType) -> Result<Config> {
+    /// Checks the options against the socket type, and returns those that the core needs.
+    pub(crate) fn settings(&self, socket_type: SocketType) -> Result<Settings> {
         use SocketType::{Dealer, Pull, Req, Router, Sub, XPub};
+        let mut settings = self.settings.clone();
         let misfits = [
-            ("conflate", self.conflate && !socket_type.can_conflate()),
-            ("hold_for_subscribers", self.settle.is_some() && !socket_type.is_publisher()),
-            ("routing_id", self.routing_id.is_some() && !socket_type.announces_routing_id()),
-            ("duplicate_id", self.duplicate_id != DuplicateId::default() && socket_type != Router),
-            ("verbosity", self.verbosity != Verbosity::default() && socket_type != XPub),
-            ("welcome", self.welcome.is_some() && !matches!(socket_type, XPub | Dealer | Router)),
+            ("conflate", settings.conflate && !socket_type.can_conflate()),
+            (
+                "hold_for_subscribers",
+                settings.hold_for_subscribers.is_some() && !socket_type.is_publisher(),
+            ),
+            (
+                "routing_id",
+                settings.connection.routing_id.is_some() && !socket_type.announces_routing_id(),
+            ),
+            (
+                "duplicate_id",
+                settings.duplicate_id != DuplicateId::default() && socket_type != Router,
+            ),
+            ("verbosity", settings.verbosity != Verbosity::default() && socket_type != XPub),
+            (
+                "welcome",
+                settings.welcome.is_some() && !matches!(socket_type, XPub | Dealer | Router),
+            ),
             (
                 "when_full",
-                self.when_full == WhenFull::Drop && matches!(socket_type, Sub | Pull | Req),
+                settings.when_full == WhenFull::Drop && matches!(socket_type, Sub | Pull | Req),
             ),
         ];
         if let Some(&(option, _)) = misfits.iter().find(|(_, misfits)| *misfits) {
             return Err(Error::UnsupportedOption { option, socket_type });
         }
-
         self.security.check()?;
 
-        let mut config = Config::new(socket_type);
-        config.mechanism = self.security.mechanism.clone();
-        config.routing_id = self.routing_id.clone();
-        config.heartbeat = self.heartbeat;
-        config.handshake_timeout = self.handshake_timeout.unwrap_or(config.handshake_timeout);
-        config.limits = self.limits;
-        config.reading_reports = socket_type.distribution().is_some();
+        let config = &mut settings.connection;
+        (config.socket_type, config.mechanism) = (socket_type, self.security.mechanism.clone());
         for (name, value) in &self.properties {
             if !name.starts_with("X-") || name.len() > 255 {
                 return Err(Error::PropertyName(name.clone()));
             }
             config.metadata.push(name, value);
         }
-        Ok(config)
+        Ok(settings)
     }
 }

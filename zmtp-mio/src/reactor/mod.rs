@@ -33,7 +33,7 @@ thread_local! {
 }
 
 pub(crate) struct Reactor {
-    pub(crate) handover: Handover<Driver>,
+    pub(crate) handover: Handover<MioLoop>,
     registry: Registry,
     board: Arc<Board>,
 }
@@ -64,7 +64,7 @@ impl Reactor {
             }
         });
         let board = Arc::new(Board { agenda: Mutex::default(), bell: bell.clone() });
-        let driver = Driver {
+        let driver = MioLoop {
             poll,
             events: Events::with_capacity(256),
             due: VecDeque::new(),
@@ -159,7 +159,7 @@ impl Notifier {
 }
 
 /// The part of the reactor that only the leader has.
-pub(crate) struct Driver {
+pub(crate) struct MioLoop {
     poll: Poll,
     events: Events,
     /// Each of these is handled before the next poll, so a busy source cannot starve the others.
@@ -167,7 +167,7 @@ pub(crate) struct Driver {
     board: Arc<Board>,
 }
 
-impl EventLoop for Driver {
+impl EventLoop for MioLoop {
     fn poll(&mut self, timeout: Option<Duration>) {
         if !self.due.is_empty() {
             return;

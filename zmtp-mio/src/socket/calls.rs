@@ -1,6 +1,8 @@
 //! The calls that send and receive. Each is written once, and [`calls!`] makes its five forms.
 
-use zmtp_core::{Message, MessageRef, pattern::RoutingId};
+use std::time::Duration;
+
+use zmtp_core::{Message, MessageRef, pattern::RoutingId, socket::IfFull};
 
 use super::{
     Socket,
@@ -8,20 +10,47 @@ use super::{
     kind::{Receives, RecvHalf, Router, SendHalf, Sends},
     outgoing::{Outgoing, gather},
 };
-use crate::{Peer, engine::Goal};
+use crate::{Peer, driver::Goal};
+
+/// How a call was made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    /// Only this one may go on blocking once it has started on a message.
+    Blocking,
+    Awaited,
+    Timed,
+    Try,
+}
+
+impl Form {
+    #[inline(always)]
+    pub(super) fn within(self, timeout: Duration) -> Self {
+        if timeout == Duration::MAX { self } else { Self::Timed }
+    }
+
+    /// `untimed` is for a call that would otherwise wait for as long as it takes.
+    #[inline(always)]
+    fn if_full(self, untimed: IfFull) -> IfFull {
+        match self {
+            Self::Blocking | Self::Awaited => untimed,
+            Self::Timed => IfFull::Reserve,
+            Self::Try => IfFull::Refuse,
+        }
+    }
+}
 
 /// Defines calls that wait for a goal on `self.handle` and then act: a plain, a `try_` and a
 /// `_timeout` form for blocking sockets, and the same for async ones. In the result and the action,
-/// `M` is the mode, and the named patience says how long the action may itself block.
+/// `M` is the mode. The goal and the action are told the [`Form`].
 macro_rules! calls {
     (impl[$($generics:tt)*] $owner:ident[$($arguments:tt)*] {$(
         $(#[$doc:meta])*
         fn $plain:ident, $try:ident, $timed:ident (&mut $self:ident $(, $name:ident: $type:ty)*) -> $out:ty {
-            $goal:expr => |$patience:pat_param| $action:expr
+            |$form:pat_param| $goal:expr => $action:expr
         }
     )*}) => {
         const _: () = {
-            use $crate::{Result, socket::wait::Patience};
+            use $crate::{Result, socket::{calls::Form, wait::Patience}};
             use std::time::Duration;
             type M = $crate::Blocking;
 
@@ -29,16 +58,16 @@ macro_rules! calls {
                 $(#[$doc])*
                 #[inline(always)]
                 pub fn $plain(&mut $self $(, $name: $type)*) -> Result<$out> {
+                    let $form = Form::Blocking;
                     $self.handle.block($goal, Patience::FOREVER)?;
-                    let $patience = Patience::FOREVER;
                     $action
                 }
 
                 #[doc = concat!("Like `", stringify!($plain), "`, but returns [`Error::TimedOut`](crate::Error::TimedOut) after `timeout`.")]
                 #[inline(always)]
                 pub fn $timed(&mut $self $(, $name: $type)*, timeout: Duration) -> Result<$out> {
+                    let $form = Form::Blocking.within(timeout);
                     $self.handle.block($goal, Patience::For(timeout))?;
-                    let $patience = Patience::For(timeout);
                     $action
                 }
             )*}
@@ -47,8 +76,8 @@ macro_rules! calls {
                 #[doc = concat!("Like `", stringify!($plain), "`, but returns [`Error::WouldBlock`](crate::Error::WouldBlock) instead of waiting.")]
                 #[inline(always)]
                 pub fn $try(&mut $self $(, $name: $type)*) -> Result<$out> {
+                    let $form = Form::Try;
                     $self.handle.block($goal, Patience::None)?;
-                    let $patience = Patience::None;
                     $action
                 }
             )*}
@@ -56,7 +85,7 @@ macro_rules! calls {
 
         #[cfg(feature = "async")]
         const _: () = {
-            use $crate::{Result, socket::wait::Patience};
+            use $crate::{Result, socket::{calls::Form, wait::Patience}};
             use std::time::Duration;
             type M = $crate::Async;
 
@@ -66,20 +95,22 @@ macro_rules! calls {
                 /// Cancel-safe: if the future is dropped before it finishes, the call has had no effect.
                 #[inline(always)]
                 pub async fn $plain(&mut $self $(, $name: $type)*) -> Result<$out> {
-                    if !$self.handle.may_go_on($goal) {
-                        $self.handle.wait($goal, Patience::FOREVER).await?;
+                    let $form = Form::Awaited;
+                    let goal = $goal;
+                    if !$self.handle.may_go_on(goal) {
+                        $self.handle.wait(goal, Patience::FOREVER).await?;
                     }
-                    let $patience = Patience::None;
                     $action
                 }
 
                 #[doc = concat!("Like `", stringify!($plain), "`, but returns [`Error::TimedOut`](crate::Error::TimedOut) after `timeout`. Cancel-safe.")]
                 #[inline(always)]
                 pub async fn $timed(&mut $self $(, $name: $type)*, timeout: Duration) -> Result<$out> {
-                    if !$self.handle.may_go_on($goal) {
-                        $self.handle.wait($goal, Patience::For(timeout)).await?;
+                    let $form = Form::Awaited.within(timeout);
+                    let goal = $goal;
+                    if !$self.handle.may_go_on(goal) {
+                        $self.handle.wait(goal, Patience::For(timeout)).await?;
                     }
-                    let $patience = Patience::None;
                     $action
                 }
             )*}
@@ -90,21 +121,22 @@ pub(super) use calls;
 
 calls! {
     impl[T: Sends,] Socket[T] {
-        /// Sends a message of one frame. It waits while a peer that should get it is full, or while
-        /// a PUSH, DEALER or PAIR has no peer and is not connecting to one.
+        /// Sends a message of one frame. It waits while every peer is full, while a publisher's
+        /// reserve for full peers is used up, or while a PUSH, DEALER or PAIR has no peer and is not
+        /// connecting to one.
         fn send, try_send, send_timeout(&mut self, body: impl AsRef<[u8]>) -> () {
-            Goal::Room => |patience| self.handle.sending(patience).send(T::TYPE, Outgoing::new(&[], &[body.as_ref()]))
+            |form| Goal::ROOM => self.handle.sending(form).send(T::TYPE, Outgoing::new(&[], &[body.as_ref()]))
         }
 
         /// Sends a message of several frames, which arrives whole or not at all.
         fn send_multipart, try_send_multipart, send_multipart_timeout(&mut self, frames: impl IntoIterator<Item: AsRef<[u8]>>) -> () {
-            Goal::Room => |patience| self.handle.sending(patience).send(T::TYPE, Outgoing::new(&[], &gather(frames)?))
+            |form| Goal::ROOM => self.handle.sending(form).send(T::TYPE, Outgoing::new(&[], &gather(frames)?))
         }
 
-        /// Waits until the system has taken every message sent so far. No message needs this to get
-        /// out; it is for knowing that they have.
+        /// Waits until every message sent so far has left the process, so that it could exit. No
+        /// message needs this to get out; it is for knowing that they have.
         fn flush, try_flush, flush_timeout(&mut self) -> () {
-            Goal::Flushed => |_| Ok(())
+            |_| Goal::Flushed => Ok(())
         }
     }
 }
@@ -113,35 +145,39 @@ calls! {
     impl[T: Receives,] Socket[T] {
         /// Waits for a message.
         fn recv, try_recv, recv_timeout(&mut self) -> Message {
-            Goal::Message => |_| Ok(self.handle.reader.take_owned())
+            |_| Goal::Message => Ok(self.handle.reader.batch().take_owned())
         }
 
         /// Waits for a message, and lends it from the read buffer without a copy.
         fn recv_ref, try_recv_ref, recv_ref_timeout(&mut self) -> MessageRef<'_> {
-            Goal::Message => |_| Ok(self.handle.reader.take().0)
+            |_| Goal::Message => Ok(self.handle.reader.batch().take().0)
         }
     }
 }
 
 macro_rules! router_calls {
-    (send: $($sender:ty),*; recv: $($receiver:ty),*;) => {
+    (send: $($sender:ty = $untimed:expr),*; recv: $($receiver:ty),*;) => {
         $(calls! {
             impl[] Socket[$sender] {
-                /// Sends a message of one frame to the peer with this id, waiting while a peer is
-                /// full. If no peer has the id, it returns
-                /// [`Error::UnknownPeer`](crate::Error::UnknownPeer).
+                /// Sends a message of one frame to the peer with this id. If no peer has the id, it
+                /// returns [`Error::UnknownPeer`](crate::Error::UnknownPeer).
+                ///
+                /// For a full peer, `try_send_to` would block. The other forms use the socket's
+                /// reserve, and wait only when that is used up or every peer is full. After an
+                /// untimed one on a socket that is not split, the peer's own messages are held back
+                /// until it has room.
                 fn send_to, try_send_to, send_to_timeout(&mut self, peer: &RoutingId, body: impl AsRef<[u8]>) -> () {
-                    Goal::Room => |patience| self.handle.sending(patience).send_to_id(peer.as_ref(), Outgoing::new(&[], &[body.as_ref()]))
+                    |form| self.handle.writer.room_for(peer.as_ref(), form.if_full($untimed), &self.handle.port) => self.handle.sending(form).send_to_id(peer.as_ref(), form.if_full($untimed), Outgoing::new(&[], &[body.as_ref()]))
                 }
 
                 /// Like `send_to`, for a message of several frames.
                 fn send_multipart_to, try_send_multipart_to, send_multipart_to_timeout(&mut self, peer: &RoutingId, frames: impl IntoIterator<Item: AsRef<[u8]>>) -> () {
-                    Goal::Room => |patience| self.handle.sending(patience).send_to_id(peer.as_ref(), Outgoing::new(&[], &gather(frames)?))
+                    |form| self.handle.writer.room_for(peer.as_ref(), form.if_full($untimed), &self.handle.port) => self.handle.sending(form).send_to_id(peer.as_ref(), form.if_full($untimed), Outgoing::new(&[], &gather(frames)?))
                 }
 
-                /// Waits until the system has taken every message sent so far.
+                /// Waits until every message sent so far has left the process, so that it could exit.
                 fn flush, try_flush, flush_timeout(&mut self) -> () {
-                    Goal::Flushed => |_| Ok(())
+                    |_| Goal::Flushed => Ok(())
                 }
             }
         })*
@@ -149,13 +185,13 @@ macro_rules! router_calls {
             impl[] Socket[$receiver] {
                 /// Waits for a message, and returns it with its sender's id.
                 fn recv, try_recv, recv_timeout(&mut self) -> (RoutingId, Message) {
-                    Goal::Message => |_| Ok(self.handle.take_routed())
+                    |_| Goal::Message => Ok(self.handle.take_routed())
                 }
 
                 /// Like `recv`, but lends both without a copy.
                 fn recv_ref, try_recv_ref, recv_ref_timeout(&mut self) -> (&RoutingId, MessageRef<'_>) {
-                    Goal::Message => |_| {
-                        let (message, peer) = self.handle.reader.take();
+                    |_| Goal::Message => {
+                        let (message, peer) = self.handle.reader.batch().take();
                         Ok((routing_id(peer), message))
                     }
                 }
@@ -165,14 +201,16 @@ macro_rules! router_calls {
 }
 
 router_calls! {
-    send: Router, SendHalf<Router>;
+    // Two halves may be flooding a peer that floods them, so theirs must never stop receiving.
+    send: Router = IfFull::HoldBack, SendHalf<Router> = IfFull::Reserve;
     recv: Router, RecvHalf<Router>;
 }
 
 impl Handle {
     #[inline]
     pub(super) fn take_routed(&mut self) -> (RoutingId, Message) {
-        (routing_id(&self.reader.next_batch().peer).clone(), self.reader.take_owned())
+        let batch = self.reader.batch();
+        (routing_id(batch.peer()).clone(), batch.take_owned())
     }
 }
 

@@ -2,23 +2,28 @@
 
 use std::{mem, sync::Arc};
 
-use zmtp_core::SocketType;
+use zmtp_core::{
+    SocketType,
+    pattern::Subscription,
+    socket::{Socket, Target},
+};
 
 use super::{
+    calls::Form,
     out_of_line,
     reader::Reader,
     wait::{Patience, Waiter},
     writer::{Sending, Writer},
 };
 use crate::{
-    Options, Result, Stats,
+    Error, Options, Result, Stats,
     context::Runtime,
-    engine::{Engine, Goal, Side, Wakeup},
+    driver::{Driver, Goal, Side, Wakeup},
 };
 
 /// Which socket, and which half of it.
 pub(super) struct Port {
-    pub(super) engine: Arc<Engine>,
+    pub(super) driver: Arc<Driver>,
     pub(super) side: Side,
 }
 
@@ -30,26 +35,40 @@ impl Port {
         wakeup: Option<Wakeup<'_>>,
         reader: Option<&mut Reader>,
     ) -> Result<bool> {
-        let mut state = self.engine.lock();
-        let is_reached = match (goal, reader) {
-            (Goal::Message | Goal::Request, Some(reader)) => {
-                let can_answer = goal == Goal::Message || state.has_reached(Goal::Room)?;
-                if !can_answer {
-                    reader.put_back(&mut state);
-                }
-                // A failed refill has emptied the inbox, so the last check only finds errors.
-                can_answer && reader.refill(&mut state) || state.has_reached(goal)?
+        let mut state = self.driver.lock();
+        match goal {
+            Goal::Written => state.flush(),
+            Goal::Flushed => {
+                state.commit();
+                state.socket_now().0.flush();
+                state.carry_out();
             }
-            (Goal::Flushed, _) => {
-                state.flush();
-                state.has_reached(goal)?
-            }
-            _ => state.has_reached(goal)?,
-        };
+            _ => {}
+        }
+        // A failed refill has emptied the inbox, so the check that follows only finds errors.
+        let is_reached = reader
+            .is_some_and(|reader| goal == Goal::Message && reader.refill(&mut state))
+            || goal.is_reached(state.socket())?;
         if let (false, Some(wakeup)) = (is_reached, wakeup) {
-            state.wait_for(self.side, goal, wakeup)?;
+            state.waiters().add(self.side, goal, wakeup)?;
         }
         Ok(is_reached)
+    }
+
+    /// Has `apply` make a change to our own subscriptions, behind the messages sent so far.
+    pub(super) fn subscribe(
+        &self,
+        change: Subscription<'_>,
+        apply: impl FnOnce(&mut Socket),
+    ) -> Result<()> {
+        let mut state = self.driver.lock();
+        state.check_open()?;
+        if change.prefix().len() > Subscription::MAX_PREFIX {
+            return Err(Error::PrefixTooLong);
+        }
+        state.flush();
+        apply(state.socket_now().0);
+        Ok(())
     }
 }
 
@@ -69,13 +88,14 @@ impl Handle {
         socket_type: SocketType,
         options: Options,
     ) -> Result<Self> {
-        let writer = Writer::new(socket_type, &options);
         let waiter = Waiter::new(&runtime.services.reactor, options.spin);
         let port = Port {
-            engine: Engine::new(&runtime.services, socket_type, options)?,
+            driver: Driver::new(&runtime.services, socket_type, options)?,
             side: Side::First,
         };
-        let reader = Reader::new(&port.engine.lock());
+        let state = port.driver.lock();
+        let (writer, reader) = (Writer::new(state.socket().settings()), Reader::new(&state));
+        drop(state);
         Ok(Self { port, writer, reader, waiter, envelope: Vec::new(), runtime: runtime.clone() })
     }
 
@@ -92,10 +112,10 @@ impl Handle {
     }
 
     fn another(&self, side: Side) -> Self {
-        let mut state = self.port.engine.lock();
-        state.handles += 1;
+        let mut state = self.port.driver.lock();
+        state.add_handle();
         Self {
-            port: Port { engine: self.port.engine.clone(), side },
+            port: Port { driver: self.port.driver.clone(), side },
             writer: Writer::default(),
             reader: Reader::new(&state),
             waiter: self.waiter.another(),
@@ -104,10 +124,9 @@ impl Handle {
         }
     }
 
-    /// Only a call with unlimited patience may go on blocking once it has started on a message.
     #[inline(always)]
-    pub(super) fn sending(&mut self, patience: Patience) -> Sending<'_> {
-        let waiter = (patience == Patience::FOREVER).then_some(&mut self.waiter);
+    pub(super) fn sending(&mut self, form: Form) -> Sending<'_> {
+        let waiter = (form == Form::Blocking).then_some(&mut self.waiter);
         Sending { writer: &mut self.writer, port: &self.port, waiter }
     }
 
@@ -115,11 +134,9 @@ impl Handle {
     #[inline(always)]
     pub(super) fn is_at(&mut self, goal: Goal) -> bool {
         match goal {
-            Goal::Room => self.writer.is_streaming(),
-            Goal::Message => self.reader.has_message(&self.port.engine),
-            Goal::Request => {
-                self.writer.is_streaming() && self.reader.has_message(&self.port.engine)
-            }
+            Goal::Nothing => true,
+            Goal::Room(Target::ByPattern) => self.writer.has_room(),
+            Goal::Message => self.reader.has_message(&self.port.driver),
             _ => false,
         }
     }
@@ -174,28 +191,25 @@ impl Handle {
     }
 
     pub(super) fn start_closing(&mut self) {
-        let mut state = self.port.engine.lock();
-        if state.is_open() {
+        let mut state = self.port.driver.lock();
+        if state.socket().is_open() {
             // An interrupt meant for an earlier call must not cost the messages still queued.
-            state.take_interrupt(self.port.side);
+            state.waiters().take_interrupt(self.port.side);
         }
         self.reader.put_back(&mut state);
         state.start_closing();
     }
 
     pub(super) fn finish_closing(&mut self) -> Result<Stats> {
-        let mut state = self.port.engine.lock();
-        state.abort_closing();
-        state.close_outcome()
+        self.port.driver.lock().finish_closing()
     }
 
     /// Gives up this handle's share of the socket. If it was the last, it starts closing and returns
     /// true.
     pub(super) fn release(&mut self) -> bool {
-        let mut state = self.port.engine.lock();
+        let mut state = self.port.driver.lock();
         self.reader.put_back(&mut state);
-        state.handles -= 1;
-        let was_last = state.handles == 0;
+        let was_last = state.remove_handle();
         drop(state);
         if was_last {
             self.start_closing();

@@ -1,25 +1,25 @@
 use std::sync::{Arc, Weak};
 
 use super::handle::Port;
-use crate::engine::{Engine, Side};
+use crate::driver::{Driver, Side};
 
 /// Ends a socket's wait from another thread.
 #[derive(Clone)]
 pub struct Interrupter {
-    engine: Weak<Engine>,
+    driver: Weak<Driver>,
     side: Side,
 }
 
 impl Interrupter {
     pub(super) fn new(port: &Port) -> Self {
-        Self { engine: Arc::downgrade(&port.engine), side: port.side }
+        Self { driver: Arc::downgrade(&port.driver), side: port.side }
     }
 
     /// Makes the call that is waiting, or else the next that has to wait, return
     /// [`Error::Interrupted`](crate::Error::Interrupted). That call has sent or taken nothing.
     pub fn interrupt(&self) {
-        if let Some(engine) = self.engine.upgrade() {
-            engine.lock().interrupt(self.side);
+        if let Some(driver) = self.driver.upgrade() {
+            driver.lock().waiters().interrupt(self.side);
         }
     }
 }

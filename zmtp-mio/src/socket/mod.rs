@@ -1,4 +1,4 @@
-//! The typed face of the engine. Each call waits for a goal and then acts without waiting, which is
+//! The typed face of a socket. Each call waits for a goal and then acts without waiting, which is
 //! what lets one definition serve blocking and async sockets, and makes cancelling safe.
 
 mod calls;
@@ -6,7 +6,6 @@ mod handle;
 mod interrupter;
 pub mod kind;
 mod outgoing;
-mod pace;
 mod poller;
 mod proxy;
 mod reader;
@@ -20,6 +19,7 @@ use std::{fmt, marker::PhantomData, sync::Arc, time::Duration};
 
 use zmtp_core::pattern::Subscription;
 
+pub(crate) use self::reader::Receptions;
 use self::{
     handle::Handle,
     kind::{Duplex, Publishes, RecvHalf, Role, SendHalf, Subscribes, sealed::Sealed},
@@ -34,7 +34,7 @@ pub use self::{
 use crate::{
     Endpoint, Monitor, Options, Peer, Result, Stats, ToEndpoint,
     context::Runtime,
-    engine::{Engine, Goal},
+    driver::{Driver, Goal},
     reactor::Reactor,
 };
 
@@ -43,8 +43,8 @@ use crate::{
 /// It has only the calls of its pattern. Each call that can wait has a `try_` form that does not,
 /// and a `_timeout` form. Connections are made, kept and remade in the background.
 ///
-/// Messages are batched without being asked: a lone one is written at once, and the tail of a stream
-/// leaves before its thread next waits, or else within about 2 ms (3 ms while more than 32 sockets of
+/// Messages are batched without being asked: a lone one is written at once, and the last of a stream
+/// leave before its thread next waits, or else within about 2 ms (3 ms while more than 32 sockets of
 /// the context are streaming).
 ///
 /// Dropping a blocking socket is a [`close`](Self::close) whose result is only logged. Dropping an
@@ -98,42 +98,48 @@ impl<T: Role, M: Mode> Socket<T, M> {
     ///
     /// A host name is resolved on this thread, so in async code bind to an address.
     pub fn bind(&mut self, endpoint: impl ToEndpoint) -> Result<Endpoint> {
-        self.engine().bind(endpoint.to_endpoint()?)
+        self.driver().bind(endpoint.to_endpoint()?)
     }
 
     /// Stops listening at an endpoint, and closes in good order the connections that came through it.
     pub fn unbind(&mut self, endpoint: impl ToEndpoint) -> Result<()> {
         self.handle.writer.forget_room();
-        self.engine().lock().unbind(endpoint.to_endpoint()?)
+        self.driver()
+            .lock()
+            .remove_endpoint(endpoint.to_endpoint()?, zmtp_core::socket::Socket::unbind)
     }
 
     /// Keeps a connection to an [`Endpoint`] from now on. It returns at once, whether or not anything
     /// listens there yet. Connecting to the same endpoint again does nothing.
     pub fn connect(&mut self, endpoint: impl ToEndpoint) -> Result<()> {
-        self.engine().lock().connect(endpoint.to_endpoint()?)
+        let (endpoint, mut state) = (endpoint.to_endpoint()?, self.driver().lock());
+        state.check_open()?;
+        Ok(state.socket_now().0.connect(endpoint)?)
     }
 
     /// Stops connecting to an endpoint, and closes its connection in good order.
     pub fn disconnect(&mut self, endpoint: impl ToEndpoint) -> Result<()> {
         self.handle.writer.forget_room();
-        self.engine().lock().disconnect(endpoint.to_endpoint()?)
+        self.driver()
+            .lock()
+            .remove_endpoint(endpoint.to_endpoint()?, zmtp_core::socket::Socket::disconnect)
     }
 
     /// A new monitor of the socket's events. The first also gets the last 32 from before it was made.
     pub fn monitor(&self) -> Monitor {
-        self.engine().lock().monitor()
+        self.driver().lock().monitor()
     }
 
     /// The socket's counts so far.
     pub fn stats(&self) -> Stats {
-        let mut stats = self.engine().lock().stats();
+        let mut stats = self.driver().lock().stats();
         stats.received -= self.handle.reader.unread() as u64;
         stats
     }
 
     /// The number of peers that have finished their handshake.
     pub fn peers(&self) -> usize {
-        self.engine().lock().peer_count()
+        self.driver().lock().socket().peer_count()
     }
 
     /// The peer that sent the message last received.
@@ -146,8 +152,8 @@ impl<T: Role, M: Mode> Socket<T, M> {
         Interrupter::new(&self.handle.port)
     }
 
-    fn engine(&self) -> &Engine {
-        &self.handle.port.engine
+    fn driver(&self) -> &Driver {
+        &self.handle.port.driver
     }
 }
 
@@ -155,7 +161,7 @@ impl<T: Publishes, M: Mode> Socket<T, M> {
     /// The number of peers with at least one subscription. It costs one atomic load.
     #[inline]
     pub fn subscribers(&self) -> usize {
-        self.engine().subscribers()
+        self.driver().subscribers()
     }
 }
 
@@ -163,15 +169,16 @@ impl<T: Subscribes, M: Mode> Socket<T, M> {
     /// Asks present and future publishers for the messages whose first frame starts with `prefix`.
     /// The empty prefix matches all. It never waits.
     pub fn subscribe(&mut self, prefix: impl AsRef<[u8]>) -> Result<()> {
-        self.engine().lock().subscribe(Subscription::Subscribe(prefix.as_ref()))
+        let change = Subscription::Subscribe(prefix.as_ref());
+        self.handle.port.subscribe(change, |socket| socket.subscribe(change))
     }
 
     /// Undoes one `subscribe`. After the last, a SUB discards matching messages that it has not yet
     /// returned.
     pub fn unsubscribe(&mut self, prefix: impl AsRef<[u8]>) -> Result<()> {
-        let mut state = self.handle.port.engine.lock();
-        self.handle.reader.put_back(&mut state);
-        state.subscribe(Subscription::Cancel(prefix.as_ref()))
+        let (handle, change) = (&mut self.handle, Subscription::Cancel(prefix.as_ref()));
+        handle.reader.put_back(&mut handle.port.driver.lock());
+        handle.port.subscribe(change, |socket| socket.subscribe(change))
     }
 }
 

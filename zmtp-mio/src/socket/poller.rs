@@ -1,5 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
+use zmtp_core::{pattern::RoutingId, socket::IfFull};
+
 use super::{
     Socket,
     handle::Handle,
@@ -8,7 +10,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    engine::{Goal, Wakeup},
+    driver::{Goal, Wakeup},
 };
 
 /// Waits on several blocking sockets at once. Async code has `select!` for this.
@@ -115,6 +117,21 @@ macro_rules! interest {
     )*};
 }
 
+macro_rules! writable_to {
+    ($($role:ty),*) => {$(
+        impl Socket<$role> {
+            /// Room for `try_send_to` this peer, for a [`Poller`] to wait for. It is also met if
+            /// there is no such peer.
+            pub fn writable_to(&mut self, peer: &RoutingId) -> Interest<'_> {
+                let goal = self.handle.writer.room_for(peer.as_ref(), IfFull::Refuse, &self.handle.port);
+                Interest::new(&mut self.handle, goal)
+            }
+        }
+    )*};
+}
+
+writable_to!(Router, SendHalf<Router>);
+
 interest! {
     /// A message to receive, for a [`Poller`] to wait for.
     readable Message [T: Receives] T;
@@ -123,13 +140,13 @@ interest! {
     /// A message to receive, for a [`Poller`] to wait for.
     readable Message [] RecvHalf<Router>;
     /// A request to receive, for a [`Poller`] to wait for.
-    readable Request [] Rep;
+    readable Message [] Rep;
     /// Room to send a message, for a [`Poller`] to wait for.
-    writable Room [T: Sends] T;
-    /// Room to send a message, for a [`Poller`] to wait for.
-    writable Room [] Router;
-    /// Room to send a message, for a [`Poller`] to wait for.
-    writable Room [] SendHalf<Router>;
+    writable ROOM [T: Sends] T;
+    /// Room for `send_to` any peer, for a [`Poller`] to wait for.
+    writable ROOM [] Router;
+    /// Room for `send_to` any peer, for a [`Poller`] to wait for.
+    writable ROOM [] SendHalf<Router>;
 }
 
 opaque_debug!(Poller);

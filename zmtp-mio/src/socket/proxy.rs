@@ -1,11 +1,15 @@
+use std::time::Instant;
+
 use zmtp_core::{
-    MessageRef, SocketType,
+    Message, MessageRef, SocketType,
+    pattern::Subscription,
+    socket::IfFull,
     wire::frame::{self, Kind},
 };
 
 use super::{
     Socket,
-    calls::routing_id,
+    calls::{Form, routing_id},
     handle::Handle,
     kind::{self, Proxies, Sends},
     outgoing::Outgoing,
@@ -13,7 +17,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    engine::{Goal, Wakeup},
+    driver::{Goal, Wakeup},
 };
 
 /// After this many messages in one direction, the other has its turn.
@@ -37,7 +41,8 @@ opaque_debug!(Capture<'_>);
 /// counted in that socket's [`Stats::dropped`](crate::Stats::dropped).
 ///
 /// A message is taken only when there is room for it, so stopping loses none, and one direction goes
-/// on while the other is full. A full `capture` holds up both, unless it is set to drop.
+/// on while the other is full. A full `capture` holds up both, unless it is set to drop. A ROUTER's
+/// client that does not read its replies has its further requests held back.
 ///
 /// ```
 /// use zmtp_mio::{Context, XPub, XSub, proxy};
@@ -80,7 +85,7 @@ pub fn proxy<F: Proxies<B>, B: kind::Kind>(
         };
         let outcome = waiter.block(Patience::FOREVER, Goal::Message, turn);
         let was_interrupted =
-            |handle: &Handle| handle.port.engine.lock().take_interrupt(handle.port.side);
+            |handle: &Handle| handle.port.driver.lock().waiters().take_interrupt(handle.port.side);
         match outcome {
             Ok(()) if !was_interrupted(front) && !was_interrupted(back) => {}
             Ok(()) | Err(Error::Interrupted) => return Ok(()),
@@ -103,50 +108,81 @@ fn forward(
     if to_type.distribution().is_none() {
         return Ok(false);
     }
-    let takes_segments = |to: &Handle| to.writer.takes_segments(to.port.engine.socket_type);
-    let moves_segments = from_type != SocketType::Router
-        && takes_segments(to)
-        && capture.as_deref().is_none_or(takes_segments);
+    let takes_runs = |to: &Handle| to.writer.takes_runs(to.port.driver.socket_type());
+    let moves_runs = from_type != SocketType::Router
+        && takes_runs(to)
+        && capture.as_deref().is_none_or(takes_runs);
     for moved in 0..MESSAGES_PER_TURN {
         let wakeup = wakeup.filter(|_| moved == 0);
         let can_move = from.check(Goal::Message, wakeup)?
-            && to.check(Goal::Room, wakeup)?
-            && capture.as_mut().map_or(Ok(true), |capture| capture.check(Goal::Room, wakeup))?;
+            && has_room(to, from, wakeup)?
+            && capture.as_mut().map_or(Ok(true), |capture| has_room(capture, from, wakeup))?;
         if !can_move {
             return Ok(moved > 0);
         }
-        if moves_segments && let Some(segment) = from.reader.take_segment() {
+        if moves_runs && let Some(messages) = from.reader.batch().take_rest() {
             if let Some(capture) = capture {
-                capture.sending(Patience::None).send_segment(segment.clone())?;
+                capture.sending(Form::Try).send_encoded(messages.clone())?;
             }
-            return to.sending(Patience::None).send_segment(segment).map(|()| true);
+            return to.sending(Form::Try).send_encoded(messages).map(|()| true);
         }
-        let (message, peer) = from.reader.take();
+        let (message, peer) = from.reader.batch().take();
         id_frame.clear();
         if from_type == SocketType::Router {
             frame::put(id_frame, Kind::More, routing_id(peer).as_ref());
         }
         let whole = || Outgoing::encoded(id_frame, message.encoded());
         if let Some(capture) = capture {
-            let socket_type = capture.port.engine.socket_type;
-            capture.sending(Patience::None).send(socket_type, whole())?;
+            let socket_type = capture.port.driver.socket_type();
+            capture.sending(Form::Try).send(socket_type, whole())?;
         }
-        match to_type {
-            SocketType::Router => route(to, message)?,
-            _ => to.sending(Patience::None).send(to_type, whole())?,
+        if to_type == SocketType::Router {
+            route(to, message)?;
+        } else if to_type == SocketType::XSub
+            && let Some(change) =
+                Subscription::from_frame(message.first()).filter(|_| message.len() == 1)
+        {
+            if from.port.driver.lock().socket().should_relay(change) {
+                to.port.subscribe(change, |socket| socket.relay_subscription(change))?;
+            }
+        } else {
+            to.sending(Form::Try).send(to_type, whole())?;
         }
     }
     Ok(true)
 }
 
+/// Whether `to` has room. If not, `wakeup` is called when it may have.
+///
+/// For as long as the peers of `to` are reading, so in effect are we. The senders to `from` hear
+/// that, or they would take the proxy for frozen and drop what is meant for healthy peers too.
+#[inline(always)]
+fn has_room(to: &mut Handle, from: &Handle, wakeup: Option<Wakeup<'_>>) -> Result<bool> {
+    if to.check(Goal::ROOM, None)? {
+        return Ok(true);
+    }
+    let Some(wakeup) = wakeup else {
+        return Ok(false);
+    };
+    if to.port.driver.lock().socket().is_moving() {
+        from.reader.note_reception();
+    }
+    let deadline = Instant::now().checked_add(from.port.driver.lock().socket().report_interval());
+    to.check(Goal::ROOM, Some(Wakeup { deadline, ..wakeup }))
+}
+
 #[inline]
 fn route(router: &mut Handle, message: MessageRef<'_>) -> Result<()> {
     if let Some((Kind::More, id, rest)) = frame::split(message.encoded()) {
-        match router.sending(Patience::None).send_to_id(id, Outgoing::encoded(&[], rest)) {
+        match router.sending(Form::Try).send_to_id(
+            id,
+            IfFull::HoldBack,
+            Outgoing::encoded(&[], rest),
+        ) {
             Err(Error::UnknownPeer(_)) => {}
             sent => return sent,
         }
     }
-    router.port.engine.lock().count_dropped();
-    Ok(())
+    // A ROUTER has no peer to pick for it, so it is counted as dropped.
+    router.sending(Form::Try).send_encoded(Message::from(message).into())
 }

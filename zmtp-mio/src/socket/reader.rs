@@ -1,124 +1,111 @@
 //! The batch of messages that a caller is working through, without a lock.
 
-use std::{mem, sync::Arc};
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
 
-use zmtp_core::{Message, MessageRef};
+use zmtp_core::socket::{Batch, Contention, Turn};
 
 use crate::{
     Peer,
-    engine::{Batch, Engine, Segment, State, Taken},
+    driver::{Driver, State},
 };
 
-/// After this many messages in a row from one peer, another that has some gets its turn.
-const TURN: usize = 32;
+/// Changes whenever the application takes messages. It has a cache line to itself, because the
+/// receiving thread writes it for each.
+#[derive(Default)]
+#[repr(align(64))]
+pub(crate) struct Receptions(AtomicUsize);
+
+impl Receptions {
+    #[inline(always)]
+    pub(crate) fn count(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+}
 
 pub(super) struct Reader {
-    taken: Arc<Taken>,
-    /// Its count of messages leaves out those of the current turn.
+    receptions: Arc<Receptions>,
     batch: Option<Batch>,
-    left_in_turn: usize,
+    turn: Turn,
     /// How many messages the batch had when it was fetched.
     fetched: usize,
+    /// With no more than this many left, the next one needs a look at the contention.
+    look_at: usize,
     /// The sender of the last message taken from any earlier batch.
     earlier_peer: Option<Arc<Peer>>,
 }
 
 impl Reader {
     pub(super) fn new(state: &State) -> Self {
-        Self {
-            taken: state.taken.clone(),
-            batch: None,
-            left_in_turn: 0,
-            fetched: 0,
-            earlier_peer: None,
-        }
+        let (receptions, turn) = (state.receptions(), Turn::default());
+        Self { receptions, batch: None, turn, fetched: 0, look_at: 0, earlier_peer: None }
     }
 
     #[inline(always)]
-    pub(super) fn has_message(&mut self, engine: &Engine) -> bool {
-        self.left_in_turn > 0 || !engine.others_have_input() && self.start_turn()
-    }
-
-    #[inline]
-    fn start_turn(&mut self) -> bool {
-        if let Some(batch) = &mut self.batch {
-            self.left_in_turn = batch.messages.min(TURN);
-            batch.messages -= self.left_in_turn;
-        }
-        self.left_in_turn > 0
-    }
-
-    /// Returns false only if the inbox is empty.
-    pub(super) fn refill(&mut self, state: &mut State) -> bool {
-        if self.left_in_turn > 0 {
+    pub(super) fn has_message(&mut self, driver: &Driver) -> bool {
+        let left = self.unread();
+        if left > self.look_at {
             return true;
         }
+        let may_go_on = left > 0
+            && match driver.contention() {
+                Contention::None => true,
+                Contention::Others => self.fetched - left < self.turn.length,
+                Contention::Revoked => false,
+            };
+        if may_go_on {
+            self.look_at = left.saturating_sub(self.turn.step);
+        }
+        may_go_on
+    }
+
+    /// Swaps its batch for the next, and returns whether there is one.
+    pub(super) fn refill(&mut self, state: &mut State) -> bool {
         self.put_back(state);
-        self.batch = state.next_batch();
-        self.fetched = self.unread();
-        self.start_turn()
+        if !state.socket().has_messages() {
+            return false;
+        }
+        let (socket, now) = state.socket_now();
+        let Some((batch, turn)) = socket.next_batch(now) else {
+            return false;
+        };
+        (self.fetched, self.look_at) = (batch.len(), batch.len().saturating_sub(turn.step));
+        (self.batch, self.turn) = (Some(batch), turn);
+        true
     }
 
     pub(super) fn put_back(&mut self, state: &mut State) {
-        let unread = self.unread();
-        if let Some(mut batch) = self.batch.take() {
-            if unread < self.fetched {
-                self.earlier_peer = Some(batch.peer.clone());
+        if let Some(batch) = self.batch.take() {
+            if batch.len() < self.fetched {
+                self.earlier_peer = Some(batch.peer().clone());
             }
-            (batch.messages, self.left_in_turn) = (unread, 0);
-            state.put_back(batch);
+            let (socket, now) = state.socket_now();
+            socket.put_back(batch, now);
         }
     }
 
+    #[inline(always)]
     pub(super) fn unread(&self) -> usize {
-        self.left_in_turn + self.batch.as_ref().map_or(0, |batch| batch.messages)
+        self.batch.as_ref().map_or(0, Batch::len)
     }
 
     pub(super) fn last_peer(&self) -> Option<&Peer> {
-        let current = self.batch.as_ref().filter(|_| self.unread() < self.fetched);
-        current.map(|batch| &*batch.peer).or(self.earlier_peer.as_deref())
+        let current = self.batch.as_ref().filter(|batch| batch.len() < self.fetched);
+        current.map(Batch::peer).or(self.earlier_peer.as_ref()).map(|peer| &**peer)
     }
 
-    /// The batch of the next message. Like the `take` methods, it needs a message to be there.
-    #[inline]
-    pub(super) fn next_batch(&self) -> &Batch {
-        self.batch.as_ref().expect("the wait found a message")
-    }
-
+    /// The batch to take the next message from. A wait must have found one.
     #[inline(always)]
-    pub(super) fn take(&mut self) -> (MessageRef<'_>, &Peer) {
-        self.count_one().next()
-    }
-
-    #[inline(always)]
-    pub(super) fn take_owned(&mut self) -> Message {
-        self.count_one().next_owned()
-    }
-
-    #[inline]
-    pub(super) fn take_stripped(
-        &mut self,
-        strip: impl FnOnce(MessageRef<'_>) -> MessageRef<'_>,
-    ) -> Message {
-        self.count_one().next_stripped(strip)
-    }
-
-    /// Takes the rest of the batch in one piece, if it is large.
-    #[inline]
-    pub(super) fn take_segment(&mut self) -> Option<Segment> {
-        let batch = self.batch.as_mut()?;
-        let bytes = batch.take_rest()?;
-        self.taken.note_some();
-        Some(Segment {
-            bytes,
-            messages: mem::take(&mut batch.messages) + mem::take(&mut self.left_in_turn),
-        })
-    }
-
-    #[inline(always)]
-    fn count_one(&mut self) -> &mut Batch {
-        self.left_in_turn -= 1;
-        self.taken.note_some();
+    pub(super) fn batch(&mut self) -> &mut Batch {
+        self.note_reception();
         self.batch.as_mut().expect("the wait found a message")
+    }
+
+    /// Only one thread receives at a time, so this need not be one atomic step.
+    #[inline(always)]
+    pub(super) fn note_reception(&self) {
+        self.receptions.0.store(self.receptions.count().wrapping_add(1), Ordering::Relaxed);
     }
 }

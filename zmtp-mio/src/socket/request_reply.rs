@@ -2,23 +2,24 @@
 
 use std::{marker::PhantomData, mem, time::Duration};
 
-use zmtp_core::{Message, MessageRef, SocketType, pattern::Envelope};
+use zmtp_core::{
+    Message, MessageRef, SocketType,
+    pattern::Envelope,
+    socket::{IfFull, PeerId, Target},
+};
 
 #[cfg(feature = "async")]
 use super::Async;
 use super::{
     Blocking, Interest, Mode, Socket,
-    calls::calls,
+    calls::{Form, calls},
     handle::Handle,
     kind::{Rep, Req},
     outgoing::{Outgoing, gather},
     wait::Patience,
     writer::Sending,
 };
-use crate::{
-    Result,
-    engine::{Goal, LinkId, Target},
-};
+use crate::{Result, driver::Goal};
 
 /// A request that has been sent, and the only way to its reply.
 ///
@@ -39,18 +40,17 @@ pub struct PendingReply<'a, M: Mode = Blocking> {
 }
 
 impl<M: Mode> Socket<Req, M> {
-    fn ask(
-        &mut self,
-        frames: &[impl AsRef<[u8]>],
-        patience: Patience,
-    ) -> Result<PendingReply<'_, M>> {
+    fn ask(&mut self, frames: &[impl AsRef<[u8]>], form: Form) -> Result<PendingReply<'_, M>> {
         let handle = &mut self.handle;
         let mut envelope = mem::take(&mut handle.envelope);
-        let mut state = handle.port.engine.lock();
+        let mut state = handle.port.driver.lock();
         handle.reader.put_back(&mut state);
-        state.start_request(&mut envelope);
+        let (socket, now) = state.socket_now();
+        socket.prepare_request(now);
+        state.carry_out();
+        state.socket_now().0.start_request(now).clone_into(&mut envelope);
         drop(state);
-        handle.sending(patience).send(SocketType::Req, Outgoing::new(&envelope, frames))?;
+        handle.sending(form).send(SocketType::Req, Outgoing::new(&envelope, frames))?;
         handle.envelope = envelope;
         Ok(PendingReply { handle, mode: PhantomData })
     }
@@ -60,12 +60,12 @@ calls! {
     impl[] Socket[Req] {
         /// Sends a request of one frame, and leaves waiting for its reply to the caller.
         fn send, try_send, send_timeout(&mut self, body: impl AsRef<[u8]>) -> PendingReply<'_, M> {
-            Goal::Room => |patience| self.ask(&[body], patience)
+            |form| Goal::ROOM => self.ask(&[body], form)
         }
 
         /// Like `send`, for a request of several frames.
         fn send_multipart, try_send_multipart, send_multipart_timeout(&mut self, frames: impl IntoIterator<Item: AsRef<[u8]>>) -> PendingReply<'_, M> {
-            Goal::Room => |patience| self.ask(&gather(frames)?, patience)
+            |form| Goal::ROOM => self.ask(&gather(frames)?, form)
         }
     }
 }
@@ -76,7 +76,7 @@ calls! {
         /// [`Error::ReplyLost`](crate::Error::ReplyLost), and once the reply has been returned,
         /// [`Error::AlreadyAnswered`](crate::Error::AlreadyAnswered).
         fn recv, try_recv, recv_timeout(&mut self) -> Message {
-            Goal::Message => |_| Ok(self.handle.reader.take_stripped(|reply| open(reply).1))
+            |_| Goal::Message => Ok(self.handle.reader.batch().take_stripped(|reply| open(reply).1))
         }
     }
 }
@@ -90,7 +90,9 @@ impl<M: Mode> PendingReply<'_, M> {
 
 impl<M: Mode> Drop for PendingReply<'_, M> {
     fn drop(&mut self) {
-        self.handle.port.engine.lock().withdraw_request();
+        let mut state = self.handle.port.driver.lock();
+        let (socket, now) = state.socket_now();
+        socket.withdraw_request(now);
     }
 }
 
@@ -135,8 +137,8 @@ impl Socket<Req, Async> {
 
 /// The means to answer one request. Dropping it leaves the request unanswered and the socket usable.
 ///
-/// Answering never waits for room, because `recv` has. If the client has left, the reply is counted
-/// as dropped. There is one reply to a request:
+/// Answering never waits for room. If the client is not reading its replies, the socket holds back
+/// its further requests until it does. If it has left, the reply is counted as dropped. There is one reply to a request:
 ///
 /// ```compile_fail,E0382
 /// # fn misuse(mut socket: zmtp_mio::Socket<zmtp_mio::Rep>) -> zmtp_mio::Result<()> {
@@ -148,7 +150,7 @@ impl Socket<Req, Async> {
 #[must_use = "the client waits for a reply"]
 pub struct Responder<'a, M: Mode = Blocking> {
     sending: Sending<'a>,
-    link: LinkId,
+    client: PeerId,
     envelope: &'a [u8],
     peer: &'a crate::Peer,
     mode: PhantomData<fn() -> M>,
@@ -158,26 +160,28 @@ calls! {
     impl[] Socket[Rep] {
         /// Waits for a request.
         fn recv, try_recv, recv_timeout(&mut self) -> (Message, Responder<'_, M>) {
-            Goal::Request => |_| {
+            |_| Goal::Message => {
                 let Handle { reader, envelope, writer, port, waiter, .. } = &mut self.handle;
-                let request = reader.take_stripped(|request| {
+                let batch = reader.batch();
+                let request = batch.take_stripped(|request| {
                     let (its_envelope, body) = open(request);
                     its_envelope.encoded().clone_into(envelope);
                     body
                 });
-                let (sending, batch) = (Sending { writer, port, waiter: M::BLOCKS.then_some(waiter) }, reader.next_batch());
-                Ok((request, Responder { sending, link: batch.link, envelope, peer: &batch.peer, mode: PhantomData }))
+                let sending = Sending { writer, port, waiter: M::BLOCKS.then_some(waiter) };
+                Ok((request, Responder { sending, client: batch.sender(), envelope, peer: batch.peer(), mode: PhantomData }))
             }
         }
 
         /// Like `recv`, but lends the request from the read buffer without a copy.
         fn recv_ref, try_recv_ref, recv_ref_timeout(&mut self) -> (MessageRef<'_>, Responder<'_, M>) {
-            Goal::Request => |_| {
+            |_| Goal::Message => {
                 let Handle { reader, writer, port, waiter, .. } = &mut self.handle;
-                let (link, (request, peer)) = (reader.next_batch().link, reader.take());
+                let batch = reader.batch();
+                let (client, (request, peer)) = (batch.sender(), batch.take());
                 let (envelope, body) = open(request);
                 let sending = Sending { writer, port, waiter: M::BLOCKS.then_some(waiter) };
-                Ok((body, Responder { sending, link, envelope: envelope.encoded(), peer, mode: PhantomData }))
+                Ok((body, Responder { sending, client, envelope: envelope.encoded(), peer, mode: PhantomData }))
             }
         }
     }
@@ -190,7 +194,10 @@ impl<M: Mode> Responder<'_, M> {
     }
 
     fn answer(self, frames: &[impl AsRef<[u8]>]) -> Result<()> {
-        self.sending.send_to(Target::Link(self.link), Outgoing::new(self.envelope, frames))
+        self.sending.send_to(
+            Target::Peer(self.client, IfFull::HoldBack),
+            Outgoing::new(self.envelope, frames),
+        )
     }
 }
 

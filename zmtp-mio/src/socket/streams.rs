@@ -7,17 +7,17 @@ use std::{
 
 use futures_core::Stream;
 use futures_sink::Sink;
-use zmtp_core::{Message, pattern::RoutingId};
+use zmtp_core::{Message, pattern::RoutingId, socket::IfFull};
 
 use super::{
     AsyncSocket,
+    calls::Form,
     handle::Handle,
     kind::{Receives, RecvHalf, Router, SendHalf, Sends},
     outgoing::Outgoing,
-    wait::Patience,
     writer::Sending,
 };
-use crate::{Error, Result, engine::Goal};
+use crate::{Error, Result, driver::Goal};
 
 macro_rules! stream {
     ($([$($generics:tt)*] $role:ty, $item:ty, $take:expr;)*) => {$(
@@ -35,29 +35,32 @@ macro_rules! stream {
 }
 
 stream! {
-    [T: Receives] T, Message, |handle: &mut Handle| handle.reader.take_owned();
+    [T: Receives] T, Message, |handle: &mut Handle| handle.reader.batch().take_owned();
     [] Router, (RoutingId, Message), Handle::take_routed;
     [] RecvHalf<Router>, (RoutingId, Message), Handle::take_routed;
 }
 
 macro_rules! sink {
     ($([$($generics:tt)*] $role:ty, $item:ty, $send:expr;)*) => {$(
-        /// Flushing waits until the system has taken every message, and closing closes the socket.
+        /// Flushing writes what it can and, like the socket's own `send`, waits for no peer. Closing
+        /// closes the socket.
         impl<$($generics)*> Sink<$item> for AsyncSocket<$role> {
             type Error = Error;
 
             #[inline]
             fn poll_ready(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-                self.get_mut().handle.poll(cx, Goal::Room, None)
+                self.get_mut().handle.poll(cx, Goal::ROOM, None)
             }
 
             #[inline]
             fn start_send(self: Pin<&mut Self>, item: $item) -> Result<()> {
-                $send(self.get_mut().handle.sending(Patience::None), item)
+                $send(self.get_mut().handle.sending(Form::Awaited), item)
             }
 
-            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-                self.get_mut().handle.poll(cx, Goal::Flushed, None)
+            fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Result<()>> {
+                let mut state = self.handle.port.driver.lock();
+                state.flush();
+                Poll::Ready(state.check_open())
             }
 
             fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
@@ -77,7 +80,7 @@ sink! {
 }
 
 fn send_to(sending: Sending<'_>, (peer, message): (RoutingId, Message)) -> Result<()> {
-    sending.send_to_id(peer.as_ref(), whole(&message))
+    sending.send_to_id(peer.as_ref(), IfFull::Reserve, whole(&message))
 }
 
 fn whole(message: &Message) -> Outgoing<'_, &[u8]> {

@@ -9,27 +9,21 @@ use bytes::Bytes;
 use zmtp_core::{
     SocketType,
     pattern::{RoutingId, Subscription},
+    socket::{Encoded, IfFull, Settings, Target},
 };
 
 use super::{
     handle::Port,
     out_of_line,
     outgoing::Outgoing,
-    pace::{self, Pace, Tempo},
     wait::{self, Patience, Waiter},
 };
 use crate::{
-    Error, Options, Result, WhenFull,
-    engine::{Goal, Segment, State, Target, Through, Wakeup},
-    transport::SEGMENT,
+    Error, Result,
+    batching::{Pace, STAGE, Tempo, pace},
+    driver::{Goal, State, Wakeup},
     unchecked::stage::Appender,
 };
-
-/// A sender that fills stages quickly gains a fifth from the larger size.
-const STAGE: usize = SEGMENT;
-const TORRENT_STAGE: usize = 4 * STAGE;
-
-const SMALLEST_STAGE: usize = 1024;
 
 /// A blocking send of more bytes than this waits a while for the kernel to take them, rather than
 /// copy them: behind one copy, each later message would have to be copied too.
@@ -43,19 +37,23 @@ fn patience_for(bytes: usize) -> Duration {
 #[derive(Default)]
 pub(super) struct Writer {
     appender: Option<Appender>,
-    /// The lane is open and there was room, when we last held the lock.
-    is_streaming: bool,
+    room: KnownRoom,
     pace: Pace,
     target: Target,
     /// The routing id that `target` was found by.
-    target_id: Option<RoutingId>,
-
-    queue_limit: usize,
+    target_id: Option<(RoutingId, IfFull)>,
     /// Whether messages may wait in the stage for others to join them.
     batches: bool,
-    /// Larger stages would overshoot a small queue, and fall out of the cache while being sealed.
-    takes_torrents: bool,
-    waits_for_peers: bool,
+}
+
+/// What there was room for when we last held the lock, if the socket was streaming then.
+#[derive(Default, Clone, Copy, PartialEq, Eq)]
+enum KnownRoom {
+    #[default]
+    None,
+    /// The last target, while another peer is behind.
+    ForTarget,
+    ForAny,
 }
 
 /// The parts of a handle that sending needs, so that a received message can stay borrowed.
@@ -69,56 +67,76 @@ pub(super) struct Sending<'a> {
 #[derive(Clone, Copy)]
 enum Recipient<'a> {
     Known(Target),
-    Named(&'a [u8]),
+    Named(&'a [u8], IfFull),
 }
 
 impl Writer {
-    pub(super) fn new(socket_type: SocketType, options: &Options) -> Self {
-        let batches = !options.conflate && socket_type != SocketType::Req;
-        let takes_torrents =
-            options.queue_limit >= 16 * TORRENT_STAGE && !options.security.mechanism.encrypts();
-        let waits_for_peers = !options.conflate && options.when_full == WhenFull::Wait;
-        Self {
-            queue_limit: options.queue_limit,
-            batches,
-            takes_torrents,
-            waits_for_peers,
-            ..Self::default()
-        }
+    pub(super) fn new(settings: &Settings) -> Self {
+        let batches = !settings.conflate && settings.connection.socket_type != SocketType::Req;
+        Self { batches, ..Self::default() }
     }
 
     #[inline(always)]
-    pub(super) fn is_streaming(&self) -> bool {
-        self.is_streaming
+    pub(super) fn has_room(&self) -> bool {
+        self.room == KnownRoom::ForAny
     }
 
-    /// Whether messages can be sent by the segment, without a look at each.
-    pub(super) fn takes_segments(&self, socket_type: SocketType) -> bool {
+    /// What a message for the peer with this routing id has to wait for.
+    #[inline(always)]
+    pub(super) fn room_for(&self, id: &[u8], if_full: IfFull, port: &Port) -> Goal {
+        if self.has_room()
+            || self.room == KnownRoom::ForTarget && self.is_aimed_at(id, if_full, port)
+        {
+            return Goal::Nothing;
+        }
+        out_of_line(move || {
+            let state = port.driver.lock();
+            let target = state.socket().find_peer(id).map(|peer| Target::Peer(peer, if_full));
+            target
+                .filter(|&target| !state.socket().has_room(target))
+                .map_or(Goal::Nothing, Goal::Room)
+        })
+    }
+
+    /// Whether messages can be sent many at a time, without a look at each.
+    pub(super) fn takes_runs(&self, socket_type: SocketType) -> bool {
         self.batches && !matches!(socket_type, SocketType::XSub | SocketType::Router)
     }
 
     pub(super) fn forget_room(&mut self) {
-        self.is_streaming = false;
+        self.room = KnownRoom::None;
+    }
+
+    /// The gate shuts when any peer leaves, so an open one vouches for the last id.
+    #[inline(always)]
+    fn is_aimed_at(&self, id: &[u8], if_full: IfFull, port: &Port) -> bool {
+        self.target_id
+            .as_ref()
+            .is_some_and(|last| last.1 == if_full && is_same_id(last.0.as_ref(), id))
+            && port.driver.gate().is_still_open()
     }
 
     #[cold]
     fn flush_behind_shut_gate(&mut self, port: &Port) -> Result<()> {
-        self.is_streaming = false;
-        let mut state = port.engine.lock();
+        self.forget_room();
+        let mut state = port.driver.lock();
         state.flush();
-        if state.refuse_staged() { Err(Error::Closed) } else { Ok(()) }
+        // Only a socket that is closing leaves messages in the stage.
+        state.staging().batcher().take().map_or(Ok(()), |_| Err(Error::Closed))
     }
 
-    fn note_room(&mut self, state: &State) {
-        self.is_streaming =
-            state.is_lane_open() && matches!(state.has_reached(Goal::Room), Ok(true));
-    }
-
-    fn stage_size(&self, state: &State) -> usize {
-        if self.takes_torrents && state.bytes_per_tick() > TORRENT_STAGE {
-            return TORRENT_STAGE;
-        }
-        self.queue_limit.clamp(SMALLEST_STAGE, STAGE)
+    fn note_room(&mut self, state: &mut State) {
+        let is_streaming = state.staging().batcher().is_streaming();
+        let socket = state.socket();
+        self.room = match self.target {
+            _ if !is_streaming || !socket.is_open() => KnownRoom::None,
+            Target::Peer(..) if socket.all_have_room() => KnownRoom::ForAny,
+            Target::Peer(peer, _) if socket.has_room(Target::Peer(peer, IfFull::Refuse)) => {
+                KnownRoom::ForTarget
+            }
+            Target::ByPattern if socket.has_room(Target::ByPattern) => KnownRoom::ForAny,
+            _ => KnownRoom::None,
+        };
     }
 
     #[inline(always)]
@@ -149,19 +167,22 @@ impl Sending<'_> {
             && let Some(change) = Subscription::from_frame(first)
         {
             if is_alone {
-                return self.port.engine.lock().subscribe(change);
+                return self.port.subscribe(change, |socket| socket.subscribe(change));
             }
-            self.port.engine.lock().record_subscription(change)?;
+            self.port.subscribe(change, |socket| _ = socket.record_subscription(change))?;
         }
         self.append_or_write(true, Recipient::Known(Target::ByPattern), message)
     }
 
     /// Sends encoded messages to the peers that the pattern picks, without a copy.
-    pub(super) fn send_segment(self, segment: Segment) -> Result<()> {
-        let mut state = self.port.engine.lock();
+    pub(super) fn send_encoded(self, messages: Encoded) -> Result<()> {
+        let mut state = self.port.driver.lock();
         state.check_open()?;
-        state.accept_unstaged(Target::ByPattern, segment);
-        self.writer.note_room(&state);
+        state.commit();
+        let (socket, now) = state.socket_now();
+        socket.send(Target::ByPattern, messages, now);
+        state.carry_out();
+        self.writer.forget_room();
         Ok(())
     }
 
@@ -170,13 +191,11 @@ impl Sending<'_> {
     pub(super) fn send_to_id(
         self,
         id: &[u8],
+        if_full: IfFull,
         message: Outgoing<'_, impl AsRef<[u8]>>,
     ) -> Result<()> {
-        // The gate shuts when any peer leaves, so an open one vouches for the last id.
-        let is_same =
-            self.writer.target_id.as_ref().is_some_and(|last| is_same_id(last.as_ref(), id));
-        let is_aimed = is_same && self.port.engine.gate.is_still_open();
-        self.append_or_write(is_aimed, Recipient::Named(id), message)
+        let is_aimed = self.writer.is_aimed_at(id, if_full, self.port);
+        self.append_or_write(is_aimed, Recipient::Named(id, if_full), message)
     }
 
     #[inline(always)]
@@ -200,10 +219,10 @@ impl Sending<'_> {
         let (Self { writer, port, waiter }, Outgoing { encoded: [first, second], frames }) =
             (self, message);
         if is_aimed
-            && writer.is_streaming
+            && writer.room != KnownRoom::None
             && writer.append(&Outgoing { encoded: [first, second], frames })
         {
-            if port.engine.gate.is_still_open() {
+            if port.driver.gate().is_still_open() {
                 return Ok(());
             }
             return writer.flush_behind_shut_gate(port);
@@ -215,86 +234,98 @@ impl Sending<'_> {
     }
 
     fn write(self, to: Recipient<'_>, message: &Outgoing<'_, impl AsRef<[u8]>>) -> Result<()> {
-        let (writer, engine) = (&mut *self.writer, &self.port.engine);
-        let mut state = engine.lock();
+        let (writer, driver) = (&mut *self.writer, &self.port.driver);
+        let mut state = driver.lock();
         state.check_open()?;
-        let target = match to {
+        writer.target = match to {
             Recipient::Known(target) => target,
-            Recipient::Named(id) => {
-                let link = state.find_peer(id).ok_or_else(|| Error::UnknownPeer(id.into()))?;
-                writer.target_id = RoutingId::new(id).ok();
-                Target::Link(link)
+            Recipient::Named(id, if_full) => {
+                let peer =
+                    state.socket().find_peer(id).ok_or_else(|| Error::UnknownPeer(id.into()))?;
+                writer.target_id = RoutingId::new(id).ok().map(|id| (id, if_full));
+                Target::Peer(peer, if_full)
             }
         };
-        state.retarget(target);
-        writer.target = target;
-        let (size, stage_size) = (message.size(), writer.stage_size(&state));
-        let tempo =
-            (!state.is_lane_open()).then(|| writer.pace.classify(size, state.last_audience()));
+        if state.staging().batcher().target() != writer.target {
+            state.commit();
+            state.staging().batcher().set_target(writer.target);
+        }
+        let (size, stage_size) = (message.size(), state.staging().batcher().stage_size());
+        let tempo = (!state.staging().batcher().is_streaming())
+            .then(|| writer.pace.classify(size, state.socket().last_audience(), state.instant()));
         if size > stage_size / 2 {
             drop(state);
             let sent =
                 message.with_slices(|slices| self.write_large(message.first_frame().0, slices));
-            pace::returning();
+            pace::returning(Instant::now());
             return sent;
         }
         if !writer.append(message) {
             writer.appender = None;
-            writer.appender = Some(state.renew_stage(stage_size));
+            state.flush();
+            writer.appender = Some(state.staging().batcher().renew(stage_size));
             assert!(writer.append(message), "a frame grew while it was being sent");
         }
-        let is_due = !writer.batches || tempo == Some(Tempo::Due);
+        // The stream may have stopped since its tempo was left unasked.
+        let is_unwatched = tempo.is_none() && !state.staging().batcher().is_streaming();
+        let is_due = !writer.batches || tempo == Some(Tempo::Due) || is_unwatched;
         match tempo {
             _ if is_due => state.flush(),
-            Some(Tempo::Steady) => state.flush_within_tick(),
-            Some(Tempo::Stream) => {
-                state.open_lane(Instant::now());
-                engine.gate.open();
-                state.nudge();
+            Some(Tempo::Steady) => {
+                let now = state.instant();
+                state.staging().batcher().flush_within_tick(now);
             }
-            Some(_) => state.nudge(),
+            Some(Tempo::Stream) => {
+                let now = state.instant();
+                state.staging().start_streaming(now);
+                state.flush_soon();
+            }
+            Some(_) => state.flush_soon(),
             None => {}
         }
         if !is_due && tempo.is_some() {
-            wait::flush_before_waiting(engine);
+            wait::flush_before_waiting(driver);
         }
-        writer.note_room(&state);
+        state.carry_out();
+        writer.note_room(&mut state);
         drop(state);
         match is_due {
-            true => writer.pace.wrote(),
-            false => _ = pace::returning(),
+            true => writer.pace.wrote(Instant::now()),
+            false => pace::returning(Instant::now()),
         }
         Ok(())
     }
 
     /// Writes straight from the caller's memory as far as the kernel takes it, and copies the rest.
     fn write_large(mut self, first_frame: &[u8], mut slices: &mut [IoSlice<'_>]) -> Result<()> {
-        let (engine, target, size) = (&self.port.engine, self.writer.target, total_len(slices));
-        if size <= WORTH_WAITING || !self.writer.waits_for_peers {
+        let (driver, target, size) = (&self.port.driver, self.writer.target, total_len(slices));
+        let mut state = driver.lock();
+        // With other peers to serve, a wait for this one would be theirs too.
+        let is_alone = state.socket().peer_count() == 1;
+        if size <= WORTH_WAITING || !state.socket().settings().waits_for_peers() {
             self.waiter = None;
         }
-        if self.waiter.is_some() && engine.lock().peer_count() == 1 {
-            self.wait_rather_than_copy(Goal::Flushed, size);
+        if self.waiter.is_some() && is_alone && !state.socket().is_written() {
+            drop(state);
+            self.wait_rather_than_copy(Goal::Written, size);
+            state = driver.lock();
         }
-
-        let mut state = engine.lock();
         state.check_open()?;
         state.flush();
-        let Some(link) = state.sole_recipient(target, first_frame) else {
-            state.accept_unstaged(target, Segment { bytes: concatenate(slices), messages: 1 });
-            self.writer.note_room(&state);
-            return Ok(());
-        };
-        while state.write_through(link, &mut slices) == Through::Stopped {
-            if self.waiter.is_none() || !state.is_lent(link) {
-                state.queue_rest(link, concatenate(slices));
-                break;
+        let (socket, now) = state.socket_now();
+        if let Some(mut direct) = socket.start_direct(target, first_frame, size) {
+            while state.write_direct(&mut direct, &mut slices) && self.waiter.is_some() {
+                drop(state);
+                self.wait_rather_than_copy(Goal::Writable(direct.peer()), size);
+                state = driver.lock();
             }
-            drop(state);
-            self.wait_rather_than_copy(Goal::Writable(link), size);
-            state = engine.lock();
+            let (socket, now) = state.socket_now();
+            socket.finish_direct(direct, concatenate(slices), now);
+        } else {
+            socket.send(target, Encoded::new(concatenate(slices), 1), now);
         }
-        self.writer.note_room(&state);
+        state.carry_out();
+        self.writer.note_room(&mut state);
         Ok(())
     }
 
@@ -310,7 +341,7 @@ impl Sending<'_> {
         self.waiter = None;
         // This send is past the point of failing, so the interrupt is for the next call.
         if let Error::Interrupted = error {
-            port.engine.lock().interrupt(port.side);
+            port.driver.lock().waiters().interrupt(port.side);
         }
     }
 }

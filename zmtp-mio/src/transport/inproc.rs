@@ -50,8 +50,8 @@ impl Hub {
     }
 
     /// Has [`Signal::Resume`] posted whenever `name` is bound, until the result is dropped.
-    pub(crate) fn watch(self: &Arc<Self>, name: &str, notifier: &Notifier) -> Watch {
-        Watch {
+    pub(crate) fn watch(self: &Arc<Self>, name: &str, notifier: &Notifier) -> NameWatch {
+        NameWatch {
             hub: self.clone(),
             key: lock(&self.0).watchers.insert((name.into(), notifier.clone())),
         }
@@ -73,12 +73,12 @@ impl Hub {
     }
 }
 
-pub(crate) struct Watch {
+pub(crate) struct NameWatch {
     hub: Arc<Hub>,
     key: usize,
 }
 
-impl Drop for Watch {
+impl Drop for NameWatch {
     fn drop(&mut self) {
         lock(&self.hub.0).watchers.remove(self.key);
     }
@@ -204,6 +204,16 @@ impl Stream {
             && let Some(reader) = &pipe.reader.notifier
         {
             reader.post(Signal::Ended);
+        }
+    }
+
+    /// Fails if the peer has closed with input unread.
+    pub(super) fn take_error(&self) -> io::Result<()> {
+        let pipe = lock(&self.outgoing);
+        if pipe.reader.is_closed && pipe.len > 0 {
+            Err(io::ErrorKind::BrokenPipe.into())
+        } else {
+            Ok(())
         }
     }
 

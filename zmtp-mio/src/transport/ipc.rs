@@ -8,8 +8,9 @@ use std::{
 };
 
 use mio::net::{UnixListener, UnixStream};
+use zmtp_core::socket::IpcName;
 
-use crate::{endpoint::IpcName, platform};
+use crate::platform;
 
 pub(crate) struct Listener {
     // Declared first, so that the file goes while the socket still keeps others from replacing it.

@@ -15,13 +15,9 @@ use std::{
 use mio::{Interest, Registry, event};
 use smallvec::SmallVec;
 use socket2::SockRef;
+use zmtp_core::socket::{Address, IpcName, Medium};
 
-use crate::{
-    Endpoint,
-    endpoint::{Address, IpcName},
-    platform,
-    reactor::Source,
-};
+use crate::{Endpoint, platform, reactor::Source};
 
 /// Far below the smallest limit on iovecs of any platform.
 const MAX_SLICES: usize = 64;
@@ -64,11 +60,29 @@ impl Stream {
 
     /// Whether a connection attempt has succeeded; an error if it has failed.
     pub(crate) fn is_connected(&self) -> io::Result<bool> {
+        self.take_error()?;
         match self {
             Self::Tcp(stream) => tcp::is_connected(stream),
+            _ => Ok(true),
+        }
+    }
+
+    /// Fails with an error that has come about since the last call on the stream.
+    pub(crate) fn take_error(&self) -> io::Result<()> {
+        match self {
+            Self::Tcp(stream) => stream.take_error()?.map_or(Ok(()), Err),
             #[cfg(unix)]
-            Self::Ipc(stream) => stream.take_error()?.map_or(Ok(true), Err),
-            Self::Inproc(_) => Ok(true),
+            Self::Ipc(stream) => stream.take_error()?.map_or(Ok(()), Err),
+            Self::Inproc(stream) => stream.take_error(),
+        }
+    }
+
+    pub(crate) fn medium(&self) -> Medium {
+        match self {
+            Self::Tcp(_) => Medium::Tcp,
+            #[cfg(unix)]
+            Self::Ipc(_) => Medium::Unix,
+            Self::Inproc(_) => Medium::Memory,
         }
     }
 
@@ -189,13 +203,14 @@ impl Acceptor {
         endpoint: &Endpoint,
         hub: &Arc<inproc::Hub>,
     ) -> io::Result<(Self, Endpoint)> {
-        match &endpoint.0 {
+        match endpoint.address() {
             Address::Tcp(host, port) => {
                 tcp::bind(host, *port).map(|(listener, at)| (Self::Tcp(listener), at.into()))
             }
             #[cfg(unix)]
-            Address::Ipc(name) => ipc::bind(name)
-                .map(|(listener, at)| (Self::Ipc(listener), Endpoint(Address::Ipc(at)))),
+            Address::Ipc(name) => {
+                ipc::bind(name).map(|(listener, at)| (Self::Ipc(listener), Address::Ipc(at).into()))
+            }
             #[cfg(not(unix))]
             Address::Ipc(name) => Err(no_ipc(name)),
             Address::Inproc(name) => {

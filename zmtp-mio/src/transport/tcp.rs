@@ -6,8 +6,7 @@ use std::{
 
 use mio::net::{TcpListener, TcpStream};
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
-
-use crate::endpoint::Host;
+use zmtp_core::socket::Host;
 
 /// The system cuts this to its own maximum.
 const BACKLOG: i32 = 4096;
@@ -68,9 +67,6 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 pub(super) fn is_connected(stream: &TcpStream) -> io::Result<bool> {
-    if let Some(error) = stream.take_error()? {
-        return Err(error);
-    }
     match stream.peer_addr() {
         // Dialling a local port that nobody listens on can end with the socket joined to itself.
         Ok(peer) if peer == stream.local_addr()? => {

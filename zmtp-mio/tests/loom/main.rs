@@ -5,7 +5,7 @@
 
 #![allow(dead_code, reason = "each model uses a part of the modules under test")]
 
-#[path = "../../src/engine/gate.rs"]
+#[path = "../../src/batching/gate.rs"]
 mod gate;
 #[path = "../../src/reactor/handover.rs"]
 mod handover;

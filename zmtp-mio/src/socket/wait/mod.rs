@@ -12,31 +12,31 @@ use std::{
 };
 
 use self::spin::Spin;
-use super::pace;
 use crate::{
     Error, Result,
-    engine::{Engine, Goal, Wakeup},
+    batching::pace,
+    driver::{Driver, Goal, Wakeup},
     reactor::{Parker, Reactor, Reliance},
 };
 
-/// Any further sockets of one thread leave their tails to the background thread.
+/// Any further sockets of one thread leave their last messages to the background thread.
 const MAX_STAGING: usize = 64;
 
 thread_local! {
     /// The sockets in whose stage this thread may have left messages.
-    static STAGING: RefCell<Vec<Weak<Engine>>> = const { RefCell::new(Vec::new()) };
+    static STAGING: RefCell<Vec<Weak<Driver>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Has `engine` flushed before this thread next waits on any socket.
-pub(super) fn flush_before_waiting(engine: &Arc<Engine>) {
+/// Has `driver` flushed before this thread next waits on any socket.
+pub(super) fn flush_before_waiting(driver: &Arc<Driver>) {
     let _ = STAGING.try_with(|staging| {
         let Ok(mut staging) = staging.try_borrow_mut() else {
             return;
         };
-        if !staging.iter().any(|known| known.as_ptr() == Arc::as_ptr(engine)) {
+        if !staging.iter().any(|known| known.as_ptr() == Arc::as_ptr(driver)) {
             staging.retain(|known| known.strong_count() > 0);
             if staging.len() < MAX_STAGING {
-                staging.push(Arc::downgrade(engine));
+                staging.push(Arc::downgrade(driver));
             }
         }
     });
@@ -47,11 +47,11 @@ fn flush_staged() {
         let Ok(mut staging) = staging.try_borrow_mut() else {
             return;
         };
-        staging.retain(|engine| {
-            engine.upgrade().is_some_and(|engine| {
-                let mut state = engine.lock();
+        staging.retain(|driver| {
+            driver.upgrade().is_some_and(|driver| {
+                let mut state = driver.lock();
                 state.flush();
-                state.is_lane_open()
+                state.staging().batcher().is_streaming()
             })
         });
     });

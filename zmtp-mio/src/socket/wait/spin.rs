@@ -4,7 +4,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::engine::Goal;
+use crate::driver::Goal;
 
 /// After repeated misses, one wait in this many still tries spinning.
 const MAX_BACKOFF: u32 = 256;
@@ -40,7 +40,7 @@ impl Spin {
     /// Only a wait for input spins.
     pub(super) fn begin(&mut self, goal: Goal) {
         (self.until, self.looks) = (None, 0);
-        if !matches!(goal, Goal::Message | Goal::Request) || self.window.is_zero() {
+        if goal != Goal::Message || self.window.is_zero() {
             return;
         }
         let now = Instant::now();

@@ -5,10 +5,11 @@ use std::{
     time::Instant,
 };
 
-use super::{Waiter, flush_staged, pace};
+use super::{Waiter, flush_staged};
 use crate::{
     Error, Result,
-    engine::{Goal, Wakeup},
+    batching::pace,
+    driver::{Goal, Wakeup},
     reactor::Reliance,
 };
 

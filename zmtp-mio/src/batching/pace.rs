@@ -29,7 +29,7 @@ thread_local! {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Tempo {
+pub(crate) enum Tempo {
     /// Write it now, with any that are waiting.
     Due,
     /// Have another thread write it, with whatever joins it meanwhile.
@@ -42,15 +42,14 @@ pub(super) enum Tempo {
 
 /// One sender's recent writes.
 #[derive(Default)]
-pub(super) struct Pace {
+pub(crate) struct Pace {
     last_write: Option<Instant>,
     writes_in_flow: u32,
 }
 
 impl Pace {
     /// The more `recipients` a message has, the sooner batching pays.
-    pub(super) fn classify(&mut self, size: usize, recipients: usize) -> Tempo {
-        let now = Instant::now();
+    pub(crate) fn classify(&mut self, size: usize, recipients: usize, now: Instant) -> Tempo {
         let since = |last: Option<Instant>| last.map_or(Duration::MAX, |last| now - last);
         let (pause, unwritten_for) =
             (since(LAST_RETURN.replace(Some(now))), since(self.last_write));
@@ -80,19 +79,18 @@ impl Pace {
     }
 
     /// Ends a send that wrote.
-    pub(super) fn wrote(&mut self) {
-        self.last_write = Some(returning());
+    pub(crate) fn wrote(&mut self, now: Instant) {
+        self.last_write = Some(now);
+        returning(now);
     }
 }
 
 /// Leaves our own system calls and copies out of the next pause.
-pub(super) fn returning() -> Instant {
-    let now = Instant::now();
+pub(crate) fn returning(now: Instant) {
     LAST_RETURN.set(Some(now));
-    now
 }
 
 /// A send that follows a wait is due however soon it comes: someone is probably waiting for it.
-pub(super) fn waited() {
+pub(crate) fn waited() {
     LAST_RETURN.set(None);
 }
