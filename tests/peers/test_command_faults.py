@@ -84,7 +84,8 @@ def test_a_slow_subscriber_misses_nothing(ops, context, tmp_path):
 
 @pytest.mark.parametrize("policy", ["block", "drop"])
 def test_what_a_frozen_subscriber_misses_is_counted(ops, policy):
-    lines = [str(n).zfill(4000) for n in range(6000)]
+    # More than the queue, the reserve of 64 MiB and the kernel hold.
+    lines = [str(n).zfill(4000) for n in range(22_000)]
     publisher = ops("serve", ANY_PORT, "--encoding", "raw", "--subscribers", 2, "--when-full", policy)
     endpoint = publisher.endpoint()
     fast, frozen = (ops("from", endpoint, "--read", "raw") for _ in range(2))
@@ -112,7 +113,7 @@ def test_an_only_subscriber_is_waited_for(ops, tmp_path):
     subscriber = ops("from", endpoint, "--read", "raw", "--count", len(lines))
     first = take(subscriber, 1)
     subscriber.freeze()
-    publisher.stderr.until("whose queue is full")
+    publisher.stderr.until(" is full")
     subscriber.thaw()
     assert first + list(subscriber.stdout) == lines
     assert (publisher.wait(), subscriber.wait()) == (0, 0)
@@ -259,7 +260,7 @@ def test_heartbeats_at_both_ends_keep_a_receiver_whose_output_is_blocked(ops, sp
     script = 'exec 3<&0; "$0" "$@" | { read -r go <&3; cat; }'
     flags = ["--read", "raw", "--count", len(lines), "--heartbeat", "500ms"]
     receiver = spawn("sh", "-c", script, build("-p", "zmq-ops", "--bin", "zmq-ops"), "from", endpoint, *flags)
-    sender.stderr.until("whose queue is full")
+    sender.stderr.until(" is full")
     time.sleep(4)  # Twice what the heartbeats allow.
     receiver.write("go\n")
     assert list(receiver.stdout) == lines

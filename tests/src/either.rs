@@ -29,7 +29,7 @@ pub enum Either<T: Kind> {
 
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     static TOKIO: LazyLock<Runtime> =
-        LazyLock::new(|| Builder::new_current_thread().build().unwrap());
+        LazyLock::new(|| Builder::new_current_thread().enable_time().build().unwrap());
     TOKIO.block_on(future)
 }
 
@@ -119,6 +119,7 @@ impl<T: Kind + Subscribes> Either<T> {
 impl<T: Kind + Sends> Either<T> {
     immediate! {
         fn try_send(self: &mut Self, body: impl AsRef<[u8]>) -> Result<()>;
+        fn try_send_multipart(self: &mut Self, frames: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()>;
     }
 
     awaited! {
@@ -147,6 +148,7 @@ impl<T: Kind + Receives> Either<T> {
 impl Either<Router> {
     immediate! {
         fn try_send_to(self: &mut Self, peer: &RoutingId, body: impl AsRef<[u8]>) -> Result<()>;
+        fn try_send_multipart_to(self: &mut Self, peer: &RoutingId, frames: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()>;
     }
 
     awaited! {

@@ -4,6 +4,7 @@
 
 #![allow(missing_docs, missing_debug_implementations, reason = "only tests use this library")]
 
+pub mod audit;
 mod checks;
 pub mod conversation;
 mod either;

@@ -1,6 +1,9 @@
 //! Numbered messages, which show loss, repeats and disorder.
 
-use std::time::Duration;
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use zmtp_mio::{Error, Event, Monitor};
 
@@ -47,4 +50,18 @@ pub fn fill(
         }
     }
     panic!("no peer was full after {sent} messages");
+}
+
+/// Receives `count` messages in order. For the first `slow_for`, each takes `each`.
+pub fn read_slowly(count: u64, each: Duration, slow_for: Duration, mut next: impl FnMut() -> u64) {
+    let mut start = None;
+    for expected in 0..count {
+        assert_eq!(next(), expected);
+        let due = *start.get_or_insert_with(Instant::now) + (each * expected as u32).min(slow_for);
+        // Sleeping for a few microseconds takes far longer.
+        let ahead = due.saturating_duration_since(Instant::now());
+        if ahead > ms(2) {
+            thread::sleep(ahead);
+        }
+    }
 }

@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use zmtp_mio::{Endpoint, SocketType};
 
 pub use self::parts::play;
-use crate::{PATIENCE, Party, Peer};
+use crate::{Api, PATIENCE, Party, Peer};
 
 /// Dropping it kills the process.
 pub struct Process {
@@ -54,6 +54,19 @@ impl Process {
     /// Connects, receives rising numbers up to [`END`](crate::END), and prints how many.
     pub fn counter(peer: Peer, socket_type: SocketType, endpoint: &Endpoint) -> Self {
         Self::party("counter", peer, socket_type, "counter", endpoint)
+    }
+
+    /// Runs an [`audit`](crate::audit::audit), and prints each arrival.
+    pub fn auditor(
+        api: Api,
+        socket_type: SocketType,
+        name: &str,
+        endpoint: &Endpoint,
+        queue_limit: usize,
+    ) -> Self {
+        let (api, endpoint, limit) =
+            (format!("{api:?}"), endpoint.to_string(), queue_limit.to_string());
+        Self::start(&["audit", &api, socket_type.name(), name, &endpoint, &limit])
     }
 
     pub fn party(
@@ -115,8 +128,17 @@ impl Process {
         kill_process(Pid::from_child(&self.child), Signal::CONT).unwrap();
     }
 
-    pub fn await_success(mut self) {
+    /// Returns the lines that have not been read.
+    pub fn kill(mut self) -> Vec<String> {
+        self.child.kill().unwrap();
+        self.lines.iter().collect()
+    }
+
+    /// Returns the lines that have not been read.
+    pub fn await_success(mut self) -> Vec<String> {
+        // This also closes its input.
         assert!(self.child.wait().unwrap().success());
+        self.lines.iter().collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a peer does in its own process.
 
-use std::io;
+use std::{fmt::Debug, io, process};
 
 use zmtp_mio::{Endpoint, Heartbeat, Options, Push, SocketType};
 
@@ -13,6 +13,20 @@ pub fn play(arguments: &[String]) {
         ["send and return", endpoint, body] => {
             context().dialing::<Push>(endpoint, Options::new()).send(body).unwrap()
         }
+        ["flush and exit", api, endpoint, count] => {
+            let mut push = parse(APIS, api).dialing::<Push>(endpoint, Options::new());
+            (0..count.parse().unwrap()).for_each(|n| push.send(numbered(n, KIB)).unwrap());
+            push.flush().unwrap();
+            process::exit(0);
+        }
+        ["audit", api, socket_type, name, endpoint, limit] => {
+            let socket_type = SocketType::from_name(socket_type.as_bytes()).unwrap();
+            let (endpoint, limit) = (endpoint.parse().unwrap(), limit.parse().unwrap());
+            let report = |arrival: audit::Arrival| println!("{}", arrival.to_line());
+            audit::audit(parse(APIS, api), socket_type, name, &endpoint, limit, report, || true);
+            // Stay until the case has no more signals to send.
+            io::stdin().lines().count();
+        }
         ["crowd", socket_type, count, endpoint] => {
             crowd(socket_type, count.parse().unwrap(), &endpoint.parse().unwrap())
         }
@@ -22,9 +36,8 @@ pub fn play(arguments: &[String]) {
             party.monitor().for_each(|event| println!("{event}"));
         }
         [part, peer, socket_type, name, endpoint] => {
-            let peer = BOTH.into_iter().find(|known| format!("{known:?}") == peer);
             let socket_type = SocketType::from_name(socket_type.as_bytes()).unwrap();
-            let party = Party::new(peer.unwrap(), socket_type, name);
+            let party = Party::new(parse(BOTH, peer), socket_type, name);
             let party = match part {
                 "server" | "topics" => party.bind(endpoint),
                 _ => party.connect(endpoint),
@@ -40,6 +53,10 @@ pub fn play(arguments: &[String]) {
         }
         _ => panic!("no such part: {arguments:?}"),
     }
+}
+
+fn parse<T: Debug>(values: [T; 2], text: &str) -> T {
+    values.into_iter().find(|value| format!("{value:?}") == text).unwrap()
 }
 
 fn talk(mut party: Party) {

@@ -29,11 +29,12 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_peer_that_only_says_that_it_is_reading_cannot_hold_close, api in APIS);
     case!(suite, a_peer_that_never_closes_is_not_vouched_for, api in APIS, linger in [ms(200), PATIENCE]);
     case!(suite, our_receiver_confirms_the_tail_before_its_application_reads, api in APIS, transport in TRANSPORTS);
-    case!(suite, a_peer_that_comes_late_in_the_linger_is_served);
     case!(suite, unbinding_waits_for_a_sender_that_is_still_sending, api in APIS);
     case!(suite, a_receiver_closes_under_a_flood, api in APIS);
     case!(suite, five_thousand_sockets_come_and_go, api in APIS, transport in TRANSPORTS);
     case!(suite, contexts_come_and_go, api in APIS);
+    case!(suite, what_is_in_doubt_over_ipc_is_a_true_bound, api in APIS);
+    case!(suite, a_req_that_has_its_reply_does_not_wait_for_its_server, api in APIS, peer in BOTH, wire in WIRES);
 }
 
 fn a_process_that_sends_one_and_returns_loses_nothing(peer: Peer, wire: Transport) {
@@ -145,23 +146,6 @@ fn our_receiver_confirms_the_tail_before_its_application_reads(api: Api, transpo
     }
     push.close().unwrap();
     (0..20).for_each(|n| assert_eq!(number(&pull.recv_timeout(PATIENCE).unwrap()[0]), n));
-}
-
-fn a_peer_that_comes_late_in_the_linger_is_served() {
-    const COUNT: u64 = 20_000;
-    let (listener, linger) = (listener(), ms(10_000));
-    let endpoint = Endpoint::from(listener.local_addr().unwrap());
-    let options = Options::new().queue_limit(64 * MIB).linger(linger).handshake_timeout(PATIENCE);
-    let mut push = context().dialing::<Push>(&endpoint, options);
-    (0..COUNT).for_each(|n| push.send(numbered(n, KIB)).unwrap());
-    let closer = thread::spawn(move || push.close());
-    // It joins after the last look for progress, and starts reading after the first deadline.
-    thread::sleep(linger - ms(950));
-    let mut late = Raw::new(listener.accept().unwrap().0).shake_hands("PULL");
-    thread::sleep(ms(1500));
-    (0..COUNT).for_each(|n| assert_eq!(number(&late.read_frame()), n));
-    late.leave();
-    closer.join().unwrap().unwrap();
 }
 
 /// The sender stands for one behind a slow link, with much left in its kernel when it sees our end.
@@ -298,4 +282,31 @@ fn contexts_come_and_go(api: Api) {
             (0..1000).for_each(|_| drop(pull.recv_timeout(PATIENCE).unwrap()));
         });
     });
+}
+
+/// The kernel's figure for a Unix socket includes its own overhead.
+fn what_is_in_doubt_over_ipc_is_a_true_bound(api: Api) {
+    let (mut push, endpoint) =
+        api.bound::<Push>(Transport::Ipc.vacant(), Options::new().linger(ms(100)));
+    let frozen = Process::counter(Peer::Libzmq, SocketType::Pull, &endpoint);
+    push.wait_for_peers(1, PATIENCE).unwrap();
+    frozen.freeze();
+    for n in 0..20 {
+        push.send(numbered(n, 100)).unwrap();
+        push.flush().unwrap();
+    }
+    assert_is!(push.close(), Err(Error::Unsent { messages: 0, unconfirmed_bytes: 1..=2040, .. }));
+}
+
+fn a_req_that_has_its_reply_does_not_wait_for_its_server(api: Api, peer: Peer, wire: Transport) {
+    let endpoint = wire.vacant();
+    let server = Process::server(peer, SocketType::Rep, "server", &endpoint);
+    let [closed, dropped] = [(); 2].map(|()| {
+        let mut req = api.dialing::<Req>(&endpoint, Options::new().linger(Duration::MAX));
+        assert_eq!(req.request_timeout("hello", PATIENCE).unwrap(), ["server"]);
+        req
+    });
+    server.freeze();
+    assert_eq!(closed.close_timeout(PATIENCE).unwrap().unconfirmed_bytes, 0);
+    drop(dropped);
 }

@@ -28,8 +28,9 @@ fn what_a_frozen_subscriber_misses_is_counted(
     wire: Transport,
     policy: WhenFull,
 ) {
-    const COUNT: u64 = 3000;
-    let options = Options::new().when_full(policy).stall_timeout(ms(500));
+    // More than the queue, the reserve of 16 MiB and the kernel hold.
+    const COUNT: u64 = 4000;
+    let options = Options::new().when_full(policy).stall_timeout(ms(500)).queue_limit(MIB);
     let (mut publisher, endpoint) = api.bound::<Pub>(wire.vacant(), options);
     let monitor = publisher.monitor();
     let frozen = Process::counter(peer, SocketType::Sub, &endpoint);

@@ -6,7 +6,8 @@ use std::{
 };
 
 use zmtp_mio::{
-    Endpoint, Error, Event, Heartbeat, Monitor, Options, ProtocolError, Pub, Reason, SocketType,
+    Endpoint, Error, Event, Heartbeat, Monitor, Options, ProtocolError, Pub, Pull, Reason,
+    SocketType,
 };
 use zmtp_tests::*;
 
@@ -21,6 +22,8 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, a_subscriber_may_pause_past_its_own_timeout, api in APIS, peer in BOTH, wire in WIRES);
     case!(suite, a_subscriber_may_pause_past_the_timeout_of_its_publisher, api in APIS, peer in BOTH);
     case!(suite, a_thawed_process_reads_before_it_blames_its_peer);
+    case!(suite, our_pings_do_not_cost_a_closing_libzmq_its_tail, api in APIS);
+    case!(suite, a_subscriber_without_heartbeats_may_pause_too, api in APIS, peer in BOTH);
 }
 
 const TIMEOUT_MS: u64 = 2000;
@@ -105,7 +108,7 @@ fn a_close_waits_for_a_paused_peer_that_pings(api: Api, wire: Transport) {
     (0..COUNT).for_each(|n| publisher.send(numbered(n, 8 * KIB)).unwrap());
     let monitor = publisher.monitor();
     let closing = thread::spawn(|| publisher.close());
-    assert_stays_connected(&monitor);
+    assert_stays_connected(&monitor, ms(TIMEOUT_MS * 2));
     (0..COUNT).for_each(|n| assert_eq!(number(&subscriber.recv()), n));
     assert_eq!(closing.join().unwrap().unwrap().unconfirmed_bytes, 0);
 }
@@ -115,8 +118,10 @@ fn pause_and_read(publisher: &mut Party, subscriber: &mut Party) {
     const COUNT: u64 = 2000;
     let monitor = subscriber.monitor();
     assert_eq!(publisher.recv(), [1]);
+    // A paused reader pings only a peer that it has heard ping, which libzmq does after an interval.
+    assert_stays_connected(&monitor, ms(TIMEOUT_MS));
     (0..COUNT).for_each(|n| publisher.send(numbered(n, KIB)));
-    assert_stays_connected(&monitor);
+    assert_stays_connected(&monitor, ms(TIMEOUT_MS * 2));
     (0..COUNT).for_each(|n| assert_eq!(number(&subscriber.recv()), n));
     publisher.send("still there");
     assert_eq!(subscriber.recv(), b"still there");
@@ -126,8 +131,8 @@ fn pause_and_read(publisher: &mut Party, subscriber: &mut Party) {
     );
 }
 
-fn assert_stays_connected(monitor: &Monitor) {
-    let until = Instant::now() + ms(TIMEOUT_MS * 2);
+fn assert_stays_connected(monitor: &Monitor, time: Duration) {
+    let until = Instant::now() + time;
     while let Ok(event) = monitor.recv_timeout(until.saturating_duration_since(Instant::now())) {
         assert!(ending(&event).is_none(), "{event}");
     }
@@ -141,17 +146,20 @@ fn a_subscriber_may_pause_past_its_own_timeout(api: Api, peer: Peer, wire: Trans
     );
 }
 
-fn a_subscriber_may_pause_past_the_timeout_of_its_publisher(api: Api, peer: Peer) {
-    let publisher = match peer {
+fn beating_publisher(api: Api, peer: Peer) -> Party {
+    match peer {
         Peer::Ours => Party::ours(api, SocketType::XPub, "", beating()),
         Peer::Libzmq => Party::libzmq(SocketType::XPub, "", |socket| {
             socket.set_heartbeat_ivl(100)?;
             socket.set_heartbeat_timeout(TIMEOUT_MS as i32)
         }),
-    };
+    }
+}
+
+fn a_subscriber_may_pause_past_the_timeout_of_its_publisher(api: Api, peer: Peer) {
     let (endpoint, options) = (Transport::Tcp.vacant(), beating().queue_limit(64 * KIB));
     pause_and_read(
-        &mut publisher.bind(&endpoint),
+        &mut beating_publisher(api, peer).bind(&endpoint),
         &mut Party::ours(api, SocketType::Sub, "", options).connect(&endpoint),
     );
 }
@@ -172,4 +180,27 @@ fn a_thawed_process_reads_before_it_blames_its_peer() {
         assert!(peer.read_frame().starts_with(b"\x04PING"));
         peer.write(&raw::command("PONG", b""));
     }
+}
+
+fn a_subscriber_without_heartbeats_may_pause_too(api: Api, peer: Peer) {
+    let (endpoint, options) = (Transport::Tcp.vacant(), eager().queue_limit(64 * KIB));
+    let mut publisher = beating_publisher(api, peer).bind(&endpoint);
+    let mut subscriber = Party::ours(api, SocketType::Sub, "", options).connect(&endpoint);
+    pause_and_read(&mut publisher, &mut subscriber);
+}
+
+/// libzmq closes once its kernel has everything. A PING would then be answered with a reset.
+fn our_pings_do_not_cost_a_closing_libzmq_its_tail(api: Api) {
+    const COUNT: u64 = 12_000;
+    let options = Options::new().heartbeat(Heartbeat::new(ms(100), PATIENCE)).queue_limit(64 * KIB);
+    let (mut pull, endpoint) = api.bound::<Pull>(Transport::Tcp.vacant(), options);
+    let sender = thread::spawn(move || {
+        let push = libzmq::socket(SocketType::Push);
+        push.set_linger(-1).unwrap();
+        push.connect(&endpoint.to_string()).unwrap();
+        (0..COUNT).for_each(|n| push.send(numbered(n, KIB), 0).unwrap());
+    });
+    let next = || number(&pull.recv_timeout(PATIENCE).unwrap()[0]);
+    read_slowly(COUNT, Duration::from_micros(200), Duration::MAX, next);
+    sender.join().unwrap();
 }

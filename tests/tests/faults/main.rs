@@ -10,7 +10,6 @@ mod suite;
 mod closing;
 mod costs;
 mod cuts;
-mod defaults;
 mod delivery;
 mod frozen;
 mod gauges;
@@ -20,7 +19,9 @@ mod ipc;
 mod joining;
 mod limits;
 mod logging;
+mod neighbours;
 mod restarts;
+mod routing_ids;
 mod servers;
 mod signals;
 mod slow;
@@ -32,7 +33,6 @@ fn main() -> std::process::ExitCode {
     // Those that take longest start first.
     for add_cases in [
         slow::cases,
-        defaults::cases,
         idle::cases,
         heartbeats::cases,
         limits::cases,
@@ -41,6 +41,8 @@ fn main() -> std::process::ExitCode {
         delivery::cases,
         frozen::cases,
         servers::cases,
+        neighbours::cases,
+        routing_ids::cases,
         restarts::cases,
         joining::cases,
         cuts::cases,

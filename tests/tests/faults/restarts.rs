@@ -1,8 +1,8 @@
 //! Whatever is killed and comes back is served again.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
-use zmtp_mio::{Endpoint, Event, Options, SocketType, Sub};
+use zmtp_mio::{Endpoint, Error, Event, Options, Pull, Push, Reason, SocketType, Sub};
 use zmtp_tests::{conversation::PAIRINGS, *};
 
 use crate::{Suite, gauges};
@@ -14,6 +14,9 @@ pub(crate) fn cases(suite: &mut Suite) {
     case!(suite, every_pair_survives_a_restart_of_the_connecting_side, api in APIS, peer in BOTH, wire in WIRES);
     case!(suite, an_unread_monitor_costs_nothing_more, wire in WIRES);
     case!(suite, a_server_that_spoke_nonsense_is_tried_again);
+    case!(suite, an_only_attempt_that_is_refused_ends_the_endpoint, api in APIS, wire in WIRES);
+    case!(suite, an_only_connection_is_not_made_again, api in APIS, transport in TRANSPORTS);
+    case!(suite, retries_stay_quick_while_nothing_listens, wire in WIRES);
 }
 
 fn resume_prefixes(api: Api, peer: Peer, wire: Transport, prefixes: usize, restarts: usize) {
@@ -99,9 +102,48 @@ fn a_server_that_spoke_nonsense_is_tried_again() {
     ] {
         let mut server = accept();
         server.write(&nonsense);
-        expect_event!(monitor, Event::Retrying { reason: zmtp_mio::Reason::Protocol(_), .. });
+        expect_event!(monitor, Event::Retrying { reason: Reason::Protocol(_), .. });
     }
     let mut server = accept().shake_hands("PUSH");
     server.write(&raw::message(&[b"at last"]));
     assert_eq!(pull.recv(), b"at last");
+}
+
+fn once() -> Options {
+    Options::new().reconnect(Duration::MAX, Duration::MAX)
+}
+
+fn an_only_attempt_that_is_refused_ends_the_endpoint(api: Api, wire: Transport) {
+    let vacant = wire.vacant();
+    let mut push = api.dialing::<Push>(&vacant, once());
+    expect_event!(push.monitor(), Event::GaveUp { endpoint, reason: Reason::Io(_) } if *endpoint == vacant);
+    assert_is!(push.try_send("for nobody"), Err(Error::WouldBlock));
+    assert_is!(push.disconnect(&vacant), Err(Error::UnknownEndpoint(_)));
+
+    let mut pull = Party::new(Peer::Ours, SocketType::Pull, "").bind(&vacant);
+    push.connect(&vacant).unwrap();
+    push.send_timeout("again", PATIENCE).unwrap();
+    assert_eq!(pull.recv(), b"again");
+}
+
+fn an_only_connection_is_not_made_again(api: Api, transport: Transport) {
+    let at = transport.vacant();
+    let (mut pull, mut push) = api.joined_with::<Pull, Push>(&at, Options::new(), once());
+    let monitor = push.monitor();
+    pull.unbind(&at).unwrap();
+    expect_event!(monitor, Event::GaveUp { endpoint, .. } if *endpoint == at);
+    pull.bind(&at).unwrap();
+    assert_is!(push.wait_for_peers(1, BRIEFLY), Err(Error::TimedOut));
+    push.connect(&at).unwrap();
+    push.wait_for_peers(1, PATIENCE).unwrap();
+}
+
+/// Each transport has its own error for that.
+fn retries_stay_quick_while_nothing_listens(wire: Transport) {
+    let subscriber = context().dialing::<Sub>(wire.vacant(), Options::new());
+    let monitor = subscriber.monitor();
+    for _ in 0..5 {
+        let delay = expect_event!(monitor, Event::Retrying { delay, .. } => *delay);
+        assert!(delay <= ms(200), "{delay:?}");
+    }
 }

@@ -1,83 +1,78 @@
-//! A reader that is slow, but alive, misses nothing.
+//! A reader that is slow, but alive, misses nothing. These cases show that each sign of progress
+//! gets through a real kernel. The rules about time are tested on a simulated clock.
 
 use std::{
-    thread,
+    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
-use zmtp_mio::{Options, Pub, SocketType, Sub};
+use zmtp_mio::{Endpoint, Options, Pub, SocketType, Sub, XPub, XSub, proxy};
 use zmtp_tests::*;
 
-use crate::{Suite, gauges};
+use crate::Suite;
 
 pub(crate) fn cases(suite: &mut Suite) {
-    case!(suite, a_million_messages_reach_a_subscriber_that_needs_20_us_each, peer in BOTH);
-    case!(suite, a_crawling_subscriber_is_not_passed_over, peer in BOTH, wire in WIRES);
-    case!(suite, our_subscriber_may_crawl_through_small_messages, wire in WIRES);
-    case!(suite, close_waits_for_a_crawling_subscriber, peer in BOTH, wire in WIRES);
+    case!(suite, the_send_queue_shows_that_libzmq_is_reading, wire in WIRES);
+    case!(suite, our_subscriber_says_that_it_is_reading, wire in WIRES);
+    case!(suite, progress_passes_through_a_proxy);
     case!(suite, a_slow_subscriber_in_the_same_context_misses_nothing, api in APIS, transport in TRANSPORTS);
 }
 
-/// Longer than the default stall and close limits.
-const CRAWL: Duration = Duration::from_secs(13);
+/// Progress is reported, and looked for, about once a second.
+const STALL: Duration = Duration::from_secs(3);
+const CRAWL: Duration = Duration::from_secs(6);
 
-/// Receives `count` messages in order. For the first `slow_for`, each takes `each`.
-fn read_slowly(count: u64, each: Duration, slow_for: Duration, mut next: impl FnMut() -> u64) {
-    let mut start = None;
-    for expected in 0..count {
-        assert_eq!(next(), expected);
-        let due = *start.get_or_insert_with(Instant::now) + (each * expected as u32).min(slow_for);
-        // Sleeping for each 20 µs would take several times that.
-        let ahead = due.saturating_duration_since(Instant::now());
-        if ahead > ms(2) {
-            thread::sleep(ahead);
-        }
-    }
+/// More KiB than the queues, the reserves and the kernel hold. TCP's buffers can grow to 36 MiB.
+const COUNT: u64 = 60_000;
+
+fn impatient() -> Options {
+    Options::new().queue_limit(64 * KIB).stall_timeout(STALL)
 }
 
-fn a_million_messages_reach_a_subscriber_that_needs_20_us_each(peer: Peer) {
-    const COUNT: u64 = 1_000_000;
-    let (mut publisher, endpoint) = context().bound::<Pub>(Transport::Tcp.vacant(), Options::new());
-    let mut subscriber = Party::new(peer, SocketType::Sub, "").connect(&endpoint);
-    let reader = thread::spawn(move || {
-        read_slowly(COUNT, Duration::from_micros(20), Duration::MAX, || number(&subscriber.recv()));
-    });
-    gauges::cap_memory(32 * MIB);
-    publisher.wait_for_subscribers(1, PATIENCE).unwrap();
-    (0..COUNT).for_each(|n| publisher.send(numbered(n, 100)).unwrap());
-    let stats = publisher.close().unwrap();
-    assert_eq!((stats.sent, stats.dropped, stats.unmatched), (COUNT, 0, 0));
-    reader.join().unwrap();
+/// For a while, it takes `each` over a message.
+fn reader(mut subscriber: Party, each: Duration) -> JoinHandle<()> {
+    thread::spawn(move || read_slowly(COUNT, each, CRAWL, || number(&subscriber.recv())))
 }
 
-/// One subscriber is fast, and one reads 100 messages a second for a while.
-fn publish_to_fast_and_crawling(peer: Peer, wire: Transport, options: Options, size: usize) {
-    let count = (30 * MIB / size) as u64;
-    let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), options);
-    let readers = [Duration::ZERO, CRAWL].map(|slow_for| {
-        let mut subscriber = Party::new(peer, SocketType::Sub, "").connect(&endpoint);
-        thread::spawn(move || read_slowly(count, ms(10), slow_for, || number(&subscriber.recv())))
-    });
+/// Publishes to a fast subscriber, and to the readers that `attach` puts behind one more.
+fn publish(wire: Transport, attach: impl FnOnce(&Endpoint) -> Vec<JoinHandle<()>>) {
+    let (mut publisher, endpoint) = context().bound::<Pub>(wire.vacant(), impatient());
+    let mut readers = attach(&endpoint);
+    readers.push(reader(Party::new(Peer::Ours, SocketType::Sub, "").connect(&endpoint), ms(0)));
     publisher.wait_for_subscribers(2, PATIENCE).unwrap();
-    (0..count).for_each(|n| publisher.send(numbered(n, size)).unwrap());
+    let start = Instant::now();
+    (0..COUNT).for_each(|n| publisher.send(numbered(n, KIB)).unwrap());
+    let sending_took = start.elapsed();
     assert_eq!(publisher.close().unwrap().dropped, 0);
-    for reader in readers {
-        reader.join().unwrap();
-    }
+    assert!(sending_took > STALL, "the buffers held everything, so nobody could seem stalled");
+    readers.into_iter().for_each(|reader| reader.join().unwrap());
 }
 
-fn a_crawling_subscriber_is_not_passed_over(peer: Peer, wire: Transport) {
-    publish_to_fast_and_crawling(peer, wire, Options::new(), KIB);
+/// It frees too little of the kernel's buffer for the connection to turn writable in time.
+fn the_send_queue_shows_that_libzmq_is_reading(wire: Transport) {
+    let subscriber = Party::libzmq(SocketType::Sub, "", |socket| {
+        socket.set_rcvhwm(10)?;
+        socket.set_rcvbuf(32 * KIB as i32)
+    });
+    publish(wire, |endpoint| vec![reader(subscriber.connect(endpoint), ms(10))]);
 }
 
-fn close_waits_for_a_crawling_subscriber(peer: Peer, wire: Transport) {
-    // With room for everything, all the waiting falls to `close`.
-    publish_to_fast_and_crawling(peer, wire, Options::new().queue_limit(64 * MIB), KIB);
+/// It frees too little of its own queue for the kernel to show any progress.
+fn our_subscriber_says_that_it_is_reading(wire: Transport) {
+    let subscriber = Party::new(Peer::Ours, SocketType::Sub, "");
+    publish(wire, |endpoint| vec![reader(subscriber.connect(endpoint), ms(200))]);
 }
 
-/// It frees too little of its buffer for the kernel to show any progress, so it has to say so.
-fn our_subscriber_may_crawl_through_small_messages(wire: Transport) {
-    publish_to_fast_and_crawling(Peer::Ours, wire, Options::new(), 100);
+fn progress_passes_through_a_proxy() {
+    publish(Transport::Ipc, |endpoint| {
+        let mut front = context().dialing::<XSub>(endpoint, impatient());
+        let (mut back, sink) = context().bound::<XPub>(Transport::Ipc.vacant(), impatient());
+        let readers = [ms(0), ms(200)]
+            .map(|each| reader(Party::new(Peer::Ours, SocketType::Sub, "").connect(&sink), each));
+        back.wait_for_subscribers(2, PATIENCE).unwrap();
+        thread::spawn(move || proxy(&mut front, &mut back, None).unwrap());
+        readers.into()
+    });
 }
 
 fn a_slow_subscriber_in_the_same_context_misses_nothing(api: Api, transport: Transport) {

@@ -17,7 +17,7 @@ const CASE: &str = "ZMTP_FAULTS_CASE";
 const TIME_LIMIT: Duration = Duration::from_secs(180);
 const MEMORY_LIMIT: usize = 512 * MIB;
 
-/// Some twenty cases do little but wait for ten seconds or more. The rest must fit in beside them.
+/// Many cases do little but wait for some seconds. The rest must fit in beside them.
 const AT_ONCE: usize = 28;
 
 /// Adds a function as a case, once for each combination of its arguments.

@@ -189,11 +189,11 @@ fn every_pair_converses_over_inproc() {
 fn inproc_connects_before_bind_and_again_after_a_rebind() {
     let (ctx, endpoint) = (context(), "inproc://later".parse::<Endpoint>().unwrap());
     // Binding itself must bring the connection about, not a retry.
-    let no_retries = Options::new().reconnect(Duration::MAX, Duration::MAX);
-    let mut push = ctx.dialing::<Push>(&endpoint, no_retries);
+    let an_hour = Duration::from_secs(3600);
+    let mut push = ctx.dialing::<Push>(&endpoint, Options::new().reconnect(an_hour, an_hour));
     let events = push.monitor();
     for round in ["first", "second", "third"] {
-        push.send(round).unwrap();
+        push.send_timeout(round, PATIENCE).unwrap();
         let mut pull = ctx.socket::<Pull>().unwrap();
         pull.bind(&endpoint).unwrap();
         assert_eq!(next(&mut pull), [round]);

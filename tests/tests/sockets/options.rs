@@ -240,3 +240,13 @@ mod kernel {
         });
     }
 }
+
+#[test]
+fn reading_reports_can_be_turned_off() {
+    for reports in [true, false] {
+        let options = Options::new().reading_reports(reports);
+        let (_pull, push) = context().joined_with::<Pull, Push>(TCP, options, Options::new());
+        let peer = expect_event!(push.monitor(), Event::HandshakeDone { peer } => peer.clone());
+        assert_eq!(peer.metadata().unwrap().get("X-Reading-Reports").is_some(), reports);
+    }
+}

@@ -94,3 +94,24 @@ fn a_reply_or_its_loss_can_be_waited_for() {
     poller.wait_timeout(&mut [pending.readable()], PATIENCE).unwrap();
     assert_is!(pending.try_recv(), Err(Error::ReplyLost));
 }
+
+#[test]
+fn a_router_is_writable_to_each_peer_by_itself() {
+    let ctx = context();
+    let (mut router, endpoint) = ctx.bound::<Router>(TCP, small_queue());
+    let [mut full, _idle] =
+        ["full", "idle"].map(|id| ctx.dialing::<Dealer>(&endpoint, named(id).queue_limit(4096)));
+    router.wait_for_peers(2, PATIENCE).unwrap();
+    let [full_id, idle_id] = ["full", "idle"].map(|id| RoutingId::new(id).unwrap());
+    let mut poller = Poller::new();
+    let sent = fill(&router.monitor(), 16 * KIB, |body, limit| {
+        poller.wait_timeout(&mut [router.writable_to(&full_id)], limit)?;
+        router.try_send_to(&full_id, body)
+    });
+    poller.try_wait(&mut [router.writable_to(&idle_id)]).unwrap();
+
+    let reader = thread::spawn(move || (0..=sent).map(|_| next(&mut full)).last().unwrap());
+    poller.wait_timeout(&mut [router.writable_to(&full_id)], PATIENCE).unwrap();
+    router.try_send_to(&full_id, "fits").unwrap();
+    assert_eq!(reader.join().unwrap(), ["fits"]);
+}

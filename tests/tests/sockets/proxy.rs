@@ -200,3 +200,31 @@ fn an_idle_pipeline_stops_for_an_interrupt_of_its_sending_side() {
     running.stopper.interrupt();
     eventually(|| running.thread.is_finished());
 }
+
+#[test]
+fn a_publisher_learns_that_the_subscribers_behind_a_verbose_proxy_have_left() {
+    let ctx = context();
+    let (mut publisher, source) = ctx.bound::<XPub>(TCP, Options::new());
+    let mut front = ctx.connected::<XSub>(&source, Options::new());
+    let (mut back, sink) = ctx.bound::<XPub>(TCP, Options::new().verbosity(Verbosity::Subscribes));
+    let (stopper, events) = (back.interrupter(), back.monitor());
+    let forwarder = thread::spawn(move || proxy(&mut front, &mut back, None));
+    let mut subs = [(); 3].map(|()| ctx.connected::<XSub>(&sink, Options::new()));
+    for sub in &mut subs {
+        sub.subscribe("a").unwrap();
+        sub.send("subscribed").unwrap();
+    }
+    let mut seen = Vec::from_iter((0..4).map(|_| next(&mut publisher)[0].to_vec()));
+    seen.dedup();
+    assert_eq!(seen, [&b"\x01a"[..], b"subscribed"]);
+
+    for sub in subs {
+        assert_eq!(publisher.subscribers(), 1);
+        drop(sub);
+        expect_event!(events, Event::Disconnected { .. });
+    }
+    assert_eq!(next(&mut publisher), ["\0a"]);
+    assert_eq!(publisher.subscribers(), 0);
+    stopper.interrupt();
+    forwarder.join().unwrap().unwrap();
+}

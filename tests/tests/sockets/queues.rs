@@ -89,7 +89,8 @@ fn a_stalled_peer_is_passed_over_only_for_the_sake_of_another() {
 
     let _other = ctx.connected::<Sub>(&endpoint, Options::new());
     let within_default = Duration::from_secs(8);
-    publisher.send_timeout("goes on", within_default).unwrap();
+    // Twice what the reserve holds.
+    (0..8).for_each(|n| publisher.send_timeout(numbered(n, 16 * KIB), within_default).unwrap());
     expect_event!(events, Event::PeerPassedOver { .. });
     assert!(publisher.stats().dropped > 0);
 }

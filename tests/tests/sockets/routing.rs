@@ -60,11 +60,18 @@ fn a_newcomer_takes_over_an_id() {
     let (id, _) = router.recv_timeout(PATIENCE).unwrap();
 
     let mut new = ctx.connected::<Dealer>(&endpoint, once("a"));
-    expect_event!(router.monitor(), Event::Disconnected { reason: Reason::Replaced, .. });
+    expect_event!(router.monitor(), Event::PeerSetAside { reason: Reason::Replaced, .. });
+    assert_eq!(router.peers(), 1);
     router.send_to(&id, "for a").unwrap();
     assert_eq!(next(&mut new), ["for a"]);
-    expect_event!(old.monitor(), Event::Disconnected { .. });
-    assert_is!(old.try_recv(), Err(Error::WouldBlock));
+    assert_is!(old.recv_timeout(BRIEFLY), Err(Error::TimedOut));
+
+    // What the loser sends waits for it to be reinstated, and is counted if it leaves first.
+    assert_eq!(old.peers(), 1);
+    old.send("unserved").unwrap();
+    drop(old);
+    eventually(|| router.stats().discarded == 1);
+    assert_is!(router.try_recv(), Err(Error::WouldBlock));
 }
 
 #[test]

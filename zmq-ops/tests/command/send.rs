@@ -271,7 +271,7 @@ fn a_signal_ends_the_wait_for_a_frozen_subscriber() {
     frozen.0.set_rcvhwm(1).unwrap();
     frozen.0.connect(&serve.endpoint()).unwrap();
     serve.feed(format!("\"{}\"\n", "x".repeat(100_000)).repeat(400));
-    serve.says("queue is full");
+    serve.says(" is full");
     serve.signal("INT");
     serve.exit().ends(3).said("message(s) dropped");
 }
