@@ -7,6 +7,7 @@
 #[macro_use]
 mod suite;
 
+mod bulk;
 mod closing;
 mod costs;
 mod cuts;
@@ -33,6 +34,7 @@ fn main() -> std::process::ExitCode {
     // Those that take longest start first.
     for add_cases in [
         slow::cases,
+        bulk::cases,
         idle::cases,
         heartbeats::cases,
         limits::cases,
