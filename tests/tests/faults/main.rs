@@ -18,6 +18,7 @@ mod heartbeats;
 mod idle;
 mod ipc;
 mod joining;
+mod ledger;
 mod limits;
 mod logging;
 mod neighbours;
@@ -35,6 +36,7 @@ fn main() -> std::process::ExitCode {
     for add_cases in [
         slow::cases,
         bulk::cases,
+        ledger::cases,
         idle::cases,
         heartbeats::cases,
         limits::cases,
