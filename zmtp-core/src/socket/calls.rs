@@ -133,10 +133,8 @@ impl Socket {
     /// Starts what [`is_flushed`](Self::is_flushed) waits for. Messages that were kept for a
     /// subscriber that is away are counted as unmatched.
     pub fn flush(&mut self) {
-        if let Some(absent) = self.pattern.rules_mut().absent() {
-            absent.clear(self.peers.ledger());
-        }
         self.peers.start_flush();
+        self.may_advance = true;
         self.uncork();
     }
 
@@ -148,7 +146,7 @@ impl Socket {
     /// Whether the process could exit now and lose nothing: all is written, and acknowledged by each
     /// peer whose READING reports would reset the connection.
     pub fn is_flushed(&self) -> bool {
-        self.is_written() && self.peers.is_acknowledged()
+        self.peers.unsettled() == 0 && self.peers.is_acknowledged()
     }
 
     /// Whether [`next_batch`](Self::next_batch) may have something.

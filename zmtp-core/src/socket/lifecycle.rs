@@ -217,9 +217,6 @@ impl Socket {
             self.end_peers(Reason::ClosedByUs, is_idle, now);
         }
         self.peers.drop_backlog(None);
-        if let Some(absent) = self.pattern.rules_mut().absent() {
-            absent.clear(self.peers.ledger());
-        }
     }
 
     fn join(&mut self, id: PeerId, info: PeerInfo, now: Time) {
@@ -233,8 +230,6 @@ impl Socket {
             Ok(seat) => seat,
             Err(reason) => return self.end_peer(id, reason, now),
         };
-        // Only a peer that names itself can have taken another's place.
-        self.route_changes += u64::from(info.routing_id.is_some());
         self.handshakes.remove(id);
         self.peers.open(id, info, seat.routing_id, seat.order);
         if let Some(dialer) = self.peers.get(id).and_then(|link| link.origin().dialer()) {
@@ -272,7 +267,6 @@ impl Socket {
         if !self.peers.withdraw(id) {
             return false;
         }
-        self.route_changes += 1;
         let origin = self.peers.get(id).map(Link::origin);
         let redial = origin.filter(|&it| self.endpoints.get(it).is_some()).and_then(Origin::dialer);
         self.ask(now, |rules, scene| rules.left(id, redial, scene));
@@ -293,7 +287,7 @@ impl Socket {
 
     fn forget_dialer(&mut self, dialer: DialerId) {
         self.may_advance = true;
-        self.route_changes += 1;
+        self.peers.note_route_change();
         if let Some(absent) = self.pattern.rules_mut().absent() {
             absent.forget(dialer, self.peers.ledger());
         }

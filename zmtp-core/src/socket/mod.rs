@@ -66,7 +66,6 @@ pub struct Socket {
     closing: Closing,
     /// Whether anything has happened that may let the backlog, or closing, get further.
     may_advance: bool,
-    route_changes: u64,
 }
 
 impl Socket {
@@ -82,7 +81,6 @@ impl Socket {
             handshakes: Handshakes::default(),
             closing: Closing::default(),
             may_advance: false,
-            route_changes: 0,
         }
     }
 
@@ -287,7 +285,7 @@ impl Socket {
     /// room that was seen, holds only until then.
     #[inline]
     pub fn route_changes(&self) -> u64 {
-        self.route_changes
+        self.peers.route_changes()
     }
 
     fn is_in_handshake(&self, id: PeerId) -> bool {
@@ -326,6 +324,11 @@ impl Socket {
         let is_open = self.closing.phase() == Phase::Open;
         if self.peers.has_backlog() {
             self.route_backlog(if is_open { Urgency::MayWait } else { Urgency::NowOrNever }, now);
+        }
+        if (!is_open || self.peers.is_flushing())
+            && let Some(absent) = self.pattern.rules_mut().absent()
+        {
+            absent.clear(self.peers.ledger());
         }
         if !is_open && self.peers.is_idle() {
             self.advance_close(now);

@@ -2,15 +2,19 @@
 
 use crate::socket::Transfer;
 
-/// No kernel holds more reads than this for one connection, so a peer that goes on is not followed.
-const MAX_BUFFERED_READS: u16 = 512;
+/// No kernel holds more than this for one connection, so a peer that goes on is not followed.
+const MAX_BUFFERED: usize = 64 << 20;
+
+/// A shorter read counts as this long, which bounds their number too.
+const SHORTEST_READ: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Input {
     state: State,
     /// The end of the stream has been signalled, so reading must go on until it is reached.
     is_end_near: bool,
-    reads_past_limit: u16,
+    /// What has been read since the inbox was first found full with the end near.
+    overrun: Option<usize>,
 }
 
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
@@ -21,7 +25,7 @@ enum State {
     Due,
     /// All that has arrived is read now, whatever the limits.
     Draining {
-        reads_left: u16,
+        bytes_left: usize,
     },
     /// There may be more, which waits for the other connections' turns.
     Yielding,
@@ -84,7 +88,7 @@ impl Input {
 
     pub(super) fn drain(&mut self) {
         if self.state != State::Ended {
-            self.state = State::Draining { reads_left: MAX_BUFFERED_READS };
+            self.state = State::Draining { bytes_left: MAX_BUFFERED };
         }
     }
 
@@ -101,15 +105,20 @@ impl Input {
 
     /// Pauses a read that is due, unless there is room for it.
     pub(super) fn check_room(&mut self, room: Room) {
-        let may_overrun = self.is_end_near && self.reads_past_limit < MAX_BUFFERED_READS;
+        let may_overrun = self.is_end_near && self.overrun < Some(MAX_BUFFERED);
         match room {
             Room::Some => {}
-            Room::ForTheEnd if may_overrun => self.reads_past_limit += 1,
+            Room::ForTheEnd if may_overrun => _ = self.overrun.get_or_insert(0),
             Room::ForTheEnd | Room::None => self.state = State::Paused,
         }
     }
 
     pub(super) fn on_read(&mut self, transfer: &Transfer) {
+        let cost = match *transfer {
+            Transfer::Moved(len) | Transfer::Drained(len) => len.max(SHORTEST_READ),
+            _ => 0,
+        };
+        self.overrun = self.overrun.map(|bytes| bytes.saturating_add(cost));
         self.state = match (transfer, self.state) {
             (Transfer::Moved(0) | Transfer::Drained(0) | Transfer::Failed(_), _) => State::Ended,
             (Transfer::WouldBlock, _) => {
@@ -117,8 +126,8 @@ impl Input {
                 self.is_end_near = false;
                 State::Waiting
             }
-            (_, State::Draining { reads_left: left @ 2.. }) => {
-                State::Draining { reads_left: left - 1 }
+            (_, State::Draining { bytes_left }) if bytes_left > cost => {
+                State::Draining { bytes_left: bytes_left - cost }
             }
             (Transfer::Drained(_), _) if !self.is_end_near => State::Waiting,
             _ => State::Yielding,

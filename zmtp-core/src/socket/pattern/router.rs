@@ -9,10 +9,10 @@ use std::collections::HashMap;
 
 use super::{Rules, Scene, Seat};
 use crate::{
-    PeerInfo,
+    Error, PeerInfo, SocketType,
     pattern::{RoutingId, RoutingTable},
     socket::{
-        DialerId, DuplicateId, Event, Peer, PeerId, Reason,
+        Batch, DialerId, DuplicateId, Event, Peer, PeerId, Reason,
         inbox::{Fairness, Line},
         peers::{Order, Peers},
     },
@@ -34,6 +34,10 @@ struct Claims {
 }
 
 impl Claims {
+    fn is_served(&self, id: PeerId) -> bool {
+        [self.accepted.last(), self.dialed.last()].contains(&Some(&id))
+    }
+
     /// Those that came about as this connection did, and the rest.
     fn like(&mut self, id: PeerId, peers: &Peers) -> (&mut Vec<PeerId>, &[PeerId]) {
         match peers.get(id).and_then(|link| link.origin().dialer()) {
@@ -76,6 +80,7 @@ impl Router {
         if let Some(loser) = loser {
             self.set_aside += 1;
             peers.set_aside(loser);
+            peers.note_route_change();
             let peer = peer(loser, peers).clone();
             peers.report(Event::PeerSetAside { peer, reason: Reason::Replaced });
         }
@@ -118,6 +123,21 @@ impl Rules for Router {
             }
             Some(_) => {}
         }
+    }
+
+    fn arrived(&mut self, batch: Batch, scene: &mut Scene<'_>) -> Result<(), Error> {
+        let (id, peer) = (batch.sender(), batch.peer());
+        // A REQ takes a reply only on the connection of its request.
+        if peer.socket_type() == Some(SocketType::Req)
+            && let Some(name) =
+                peer.routing_id().filter(|name| self.find(name.as_ref()) != Some(id))
+            && self.claims.get(name).is_some_and(|claims| claims.is_served(id))
+        {
+            self.table.assign(id, Some(name.clone()));
+            scene.peers.note_route_change();
+        }
+        scene.peers.deliver(batch);
+        Ok(())
     }
 
     fn has_room(&self, peers: &Peers, _: bool) -> bool {

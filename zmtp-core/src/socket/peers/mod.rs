@@ -32,6 +32,7 @@ pub(super) struct Peers {
     members: SlotMap<PeerId, Member>,
     /// Those that new messages can go to.
     open: BTreeSet<PeerId>,
+    route_changes: u64,
     census: Census,
     agenda: Agenda,
     reserve: Reserve,
@@ -70,6 +71,7 @@ impl Peers {
         Self {
             members: SlotMap::default(),
             open: BTreeSet::new(),
+            route_changes: 0,
             census: Census::default(),
             agenda: Agenda::default(),
             reserve: Reserve::new(settings.queue_limit),
@@ -175,7 +177,18 @@ impl Peers {
     pub(super) fn withdraw(&mut self, id: PeerId) -> bool {
         self.census.set(&mut self.members[id].flow, Standing::Absent);
         self.stop_holding_back(id);
-        self.open.remove(&id)
+        let was_open = self.open.remove(&id);
+        self.route_changes += u64::from(was_open);
+        was_open
+    }
+
+    pub(super) fn note_route_change(&mut self) {
+        self.route_changes += 1;
+    }
+
+    #[inline]
+    pub(super) fn route_changes(&self) -> u64 {
+        self.route_changes
     }
 
     /// Acts on the orderly end of a peer's stream, and returns what it will not be sent.

@@ -193,7 +193,12 @@ impl Peers {
         run: Run<'_>,
         now: Time,
     ) {
-        let admission = self.admit(id, Urgency::MayWait);
+        // Nobody is passed over for a message that would not have had to wait.
+        let admission = match if_full {
+            IfFull::HoldBack if self.is_held_back(id) => self.admit(id, Urgency::MayWait),
+            IfFull::Reserve => self.admit(id, Urgency::MayWait),
+            IfFull::HoldBack | IfFull::Refuse => self.admission(id, Urgency::MayWait),
+        };
         let is_open = self.get(id).is_some_and(|link| link.is_open());
         let may_drop = self.settings.when_full == WhenFull::Drop;
         match admission {
@@ -312,6 +317,11 @@ impl Peers {
             self.members[id].link.measure_now();
             self.agenda.touch(id);
         }
+    }
+
+    /// Whether nothing has been sent since a flush began.
+    pub(in crate::socket) fn is_flushing(&self) -> bool {
+        self.is_flushing
     }
 
     pub(in crate::socket) fn is_acknowledged(&self) -> bool {
