@@ -42,8 +42,8 @@ impl<'a> Envelope<'a> {
 /// [`number`](Self::number) is called, a request number goes in front of it.
 #[derive(Debug, Clone, Default)]
 pub struct Requests {
-    first_number: u32,
-    last_number: Option<u32>,
+    last_number: u32,
+    numbers_all: bool,
     envelope: Vec<u8>,
 }
 
@@ -51,28 +51,39 @@ impl Requests {
     /// Any numbering will start after `number`. With a random one, a client that restarts does not
     /// repeat the numbers of its former self.
     pub fn counting_from(number: u32) -> Self {
-        Self { first_number: number, ..Self::default() }
+        Self { last_number: number, ..Self::default() }
     }
 
     /// Numbers all later requests, so that the reply to an earlier one cannot pass for theirs.
     pub fn number(&mut self) {
-        self.last_number.get_or_insert(self.first_number);
+        self.numbers_all = true;
     }
 
     /// Moves on to a new request, and returns its envelope.
     pub fn start_next(&mut self) -> Envelope<'_> {
-        self.envelope.clear();
-        if let Some(number) = &mut self.last_number {
-            *number = number.wrapping_add(1);
-            frame::put(&mut self.envelope, Kind::More, &number.to_be_bytes());
+        if self.numbers_all {
+            return self.start_numbered();
         }
-        frame::put(&mut self.envelope, Kind::More, &[]);
-        Envelope(&self.envelope)
+        self.envelope.clear();
+        self.finish_envelope()
+    }
+
+    /// Like [`start_next`](Self::start_next), but numbers this request in any case.
+    pub fn start_numbered(&mut self) -> Envelope<'_> {
+        self.envelope.clear();
+        self.last_number = self.last_number.wrapping_add(1);
+        frame::put(&mut self.envelope, Kind::More, &self.last_number.to_be_bytes());
+        self.finish_envelope()
     }
 
     /// Whether `message` has the envelope of the current request.
     pub fn is_reply(&self, message: MessageRef<'_>) -> bool {
         Envelope::split(message)
             .is_some_and(|(got, _)| got.frames().eq(Frames::new(&self.envelope)))
+    }
+
+    fn finish_envelope(&mut self) -> Envelope<'_> {
+        frame::put(&mut self.envelope, Kind::More, &[]);
+        Envelope(&self.envelope)
     }
 }

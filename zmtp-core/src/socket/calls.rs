@@ -284,7 +284,7 @@ impl Socket {
             self.end_peer(server, Reason::RequestAbandoned, now);
         }
         let Pattern::Request(request) = &mut self.pattern else { return &[] };
-        request.start().encoded()
+        request.start(&self.peers).encoded()
     }
 
     /// What a REQ that has no message waiting can expect.

@@ -101,7 +101,12 @@ impl Link {
 
     /// Whether it has messages that the peer has not answered, queued or written.
     pub(super) fn has_sent_messages(&self) -> bool {
-        self.output.has_written_messages() || self.outbox.has_messages()
+        self.output.has_unanswered_messages() || self.outbox.has_messages()
+    }
+
+    /// Whether both sides take part in READING reports, as only our own sockets do.
+    pub(super) fn reports_reading(&self) -> bool {
+        self.output.gets_reports()
     }
 
     pub(super) fn is_exposed(&self) -> bool {

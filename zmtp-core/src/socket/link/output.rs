@@ -11,7 +11,7 @@ pub(super) struct Output {
     gets_reports: bool,
     has_shut_down: bool,
     state: State,
-    /// `None` until a message is written, and again once the peer has answered it.
+    /// `None` until a message is written.
     in_flight: Option<InFlight>,
 }
 
@@ -29,6 +29,7 @@ struct InFlight {
     control_bytes: usize,
     /// A lower bound on the bytes that the peer has not taken, if measured since the last message.
     untaken: Option<usize>,
+    is_answered: bool,
 }
 
 impl Output {
@@ -93,9 +94,15 @@ impl Output {
         self.in_flight.is_some()
     }
 
-    /// Notes that the peer has shown, by answering, that it has everything.
+    pub(super) fn has_unanswered_messages(&self) -> bool {
+        self.in_flight.as_ref().is_some_and(|in_flight| !in_flight.is_answered)
+    }
+
+    /// Notes that the peer has answered the last message. Only TCP can then still show that it has
+    /// not had it, as when the answer was meant for a former holder of our routing id.
     pub(super) fn confirm(&mut self) {
-        self.in_flight = None;
+        self.in_flight.take_if(|_| self.medium != Medium::Tcp);
+        self.in_flight.iter_mut().for_each(|in_flight| in_flight.is_answered = true);
     }
 
     pub(super) fn gets_reports(&self) -> bool {
@@ -137,7 +144,7 @@ impl Output {
         let is_in_doubt = matches!(
             reason,
             Reason::Io(_) | Reason::LingerExpired | Reason::Protocol(Error::HeartbeatTimeout)
-        );
+        ) && self.has_unanswered_messages();
         let at_least =
             |in_flight: &InFlight| in_flight.untaken.unwrap_or(1).max(is_in_doubt.into());
         self.in_flight.as_ref().map_or(0, at_least)

@@ -10,7 +10,7 @@ use super::{
     rotation::{self, Rotation},
 };
 use crate::{
-    Error, PeerInfo,
+    Error, PeerInfo, SocketType,
     pattern::{Envelope, Requests},
     socket::{
         Batch, DialerId, Origin, PeerId, Reason,
@@ -97,9 +97,13 @@ impl Request {
     }
 
     /// Returns the envelope of a new request, which must be sent next.
-    pub(in crate::socket) fn start(&mut self) -> Envelope<'_> {
+    pub(in crate::socket) fn start(&mut self, peers: &Peers) -> Envelope<'_> {
         self.progress = Progress::Queued;
-        self.envelopes.start_next()
+        let server = self.rotation.peek(peers).and_then(|id| peers.get(id));
+        match server.is_some_and(may_hold_an_old_reply) {
+            true => self.envelopes.start_numbered(),
+            false => self.envelopes.start_next(),
+        }
     }
 
     fn discard_replies(peers: &mut Peers) {
@@ -116,6 +120,14 @@ impl Request {
         }
         outlives
     }
+}
+
+/// A REP that connected to us may have a reply for an earlier process at our address, unless it is
+/// one of ours. Numbering is safe with it, since a REP returns any envelope by itself.
+fn may_hold_an_old_reply(server: &Link) -> bool {
+    matches!(server.origin(), Origin::Accepted(_))
+        && server.peer().socket_type() == Some(SocketType::Rep)
+        && !server.reports_reading()
 }
 
 impl Rules for Request {
@@ -158,7 +170,7 @@ impl Rules for Request {
                 self.progress == Progress::SentTo(id) && self.envelopes.is_reply(message);
             if is_reply {
                 self.progress = Progress::AnsweredBy(id);
-                scene.peers.confirm_written(id);
+                scene.peers.get_mut(id).map(Link::confirm_written);
             }
             is_reply
         });

@@ -42,6 +42,11 @@ impl Rotation {
         }
     }
 
+    /// The peer that [`next`](Self::next) would give.
+    pub(super) fn peek(&self, peers: &Peers) -> Option<PeerId> {
+        self.turns.iter().copied().find(|&id| peers.has_room(id))
+    }
+
     /// Deals as much of `run` as there is room for, and returns who got the last of that.
     pub(super) fn deal(&mut self, run: &mut Run<'_>, scene: &mut Scene<'_>) -> Option<PeerId> {
         let mut last = None;

@@ -71,9 +71,10 @@ impl Router {
         if !holder.is_none_or(may_join) {
             return Err(Reason::RoutingIdInUse);
         }
-        let (rivals, _) = self.claims.entry(name.clone()).or_default().like(id, peers);
+        let (rivals, others) = self.claims.entry(name.clone()).or_default().like(id, peers);
         let loser = rivals.last().copied();
         rivals.push(id);
+        others.last().inspect(|&&twin| peers.make_twins(id, twin));
         if holder.is_none() || holder == loser {
             self.table.assign(id, Some(name.clone()));
         }
@@ -114,6 +115,7 @@ impl Rules for Router {
         self.set_aside -= usize::from(!rivals.is_empty());
         if let Some(&next) = rivals.last().filter(|_| was_served && peers.is_receiving()) {
             peers.reinstate(next);
+            others.last().inspect(|&&twin| peers.make_twins(next, twin));
             peers.report(Event::PeerReinstated { peer: peer(next, peers).clone() });
         }
         match others.last().or(rivals.last()).copied() {

@@ -52,6 +52,8 @@ struct Member {
     flow: Flow,
     /// `None` until its handshake is done.
     feed: Option<receiving::Source>,
+    /// Another connection of the same client, which is held back with this one.
+    twin: Option<PeerId>,
 }
 
 /// What becomes of the messages that a departing peer was not sent.
@@ -151,7 +153,8 @@ impl Peers {
 
     pub(super) fn add(&mut self, link: Link) -> PeerId {
         self.report(Event::Connected { peer: link.peer().clone() });
-        let id = self.members.insert(Member { link, flow: Flow::default(), feed: None });
+        let id =
+            self.members.insert(Member { link, flow: Flow::default(), feed: None, twin: None });
         self.agenda.add(id);
         id
     }
@@ -223,7 +226,7 @@ impl Peers {
         self.close_feed(id);
         self.agenda.remove(id);
         self.exposed.remove(&id);
-        let Some(Member { link, mut flow, feed }) = self.members.remove(id) else {
+        let Some(Member { link, mut flow, feed, .. }) = self.members.remove(id) else {
             return;
         };
         self.ledger.leave_unconfirmed(link.unconfirmed_bytes(&reason));

@@ -195,13 +195,23 @@ impl Peers {
         }
     }
 
+    /// Notes that two connections are the same client's.
+    pub(in crate::socket) fn make_twins(&mut self, one: PeerId, other: PeerId) {
+        (self.members[one].twin, self.members[other].twin) = (Some(other), Some(one));
+    }
+
     /// Returns whether that is news.
     pub(super) fn hold_back(&mut self, id: PeerId) -> bool {
+        self.members[id]
+            .twin
+            .map(|twin| self.change_service(twin, Service::Served, Service::HeldBack));
         self.change_service(id, Service::Served, Service::HeldBack)
     }
 
     pub(super) fn stop_holding_back(&mut self, id: PeerId) {
-        self.change_service(id, Service::HeldBack, Service::Served);
+        for id in [Some(id), self.members[id].twin].into_iter().flatten() {
+            self.change_service(id, Service::HeldBack, Service::Served);
+        }
     }
 
     pub(super) fn is_held_back(&self, id: PeerId) -> bool {

@@ -328,12 +328,6 @@ impl Peers {
         self.exposed.is_empty()
     }
 
-    /// Notes that a peer has answered the last message, and so has had all before it.
-    pub(in crate::socket) fn confirm_written(&mut self, id: PeerId) {
-        self.members[id].link.confirm_written();
-        self.exposed.remove(&id);
-    }
-
     /// Counts copies as dropped, and as missed by this peer if it is still there.
     pub(super) fn drop_for(&mut self, id: PeerId, copies: Copies) {
         let count = self.ledger.settle(copies, Fate::Dropped);
