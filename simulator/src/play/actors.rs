@@ -35,6 +35,7 @@ struct Actor {
     unanswered: Option<Received>,
     topics: BTreeSet<&'static [u8]>,
     has_reattached: bool,
+    is_out_of_step: bool,
 }
 
 impl Actors {
@@ -155,6 +156,7 @@ impl Actors {
             asked: None,
             unanswered: None,
             has_reattached: false,
+            is_out_of_step: false,
             topics: BTreeSet::from([&[][..]]),
         }
     }
@@ -207,24 +209,18 @@ impl Actors {
         // Clients of one name get each other's replies, and so does a client's successor.
         let is_named =
             matches!(self.setup.oddity(who), Some(Oddity::SharesName | Oddity::BindsAndConnects));
-        let was_restarted = self.lives > self.setup.size();
-        if socket_type == SocketType::Req
-            && !(is_named && (was_restarted || self.setup.weather == Weather::Rough))
-        {
-            let is_predecessors = sender != id && was_restarted;
-            assert!(
-                is_predecessors || self.actors[who].asked == Some(number),
-                "the reply to another request"
-            );
-        }
         if socket_type == SocketType::Req {
-            self.actors[who].asked = None;
+            let actor = &mut self.actors[who];
+            // Nothing tells the reply to a predecessor's plain request from the reply to its own.
+            actor.is_out_of_step |=
+                sender != id || is_named && self.setup.weather == Weather::Rough;
+            let asked = actor.asked.take();
+            assert!(actor.is_out_of_step || asked == Some(number), "the reply to another request");
         }
         match self.setup.shape {
-            _ if is_reply => assert!(
-                sender == id || is_named || socket_type == SocketType::Req,
-                "another client's reply"
-            ),
+            _ if is_reply => {
+                assert!(sender == id || is_named || who == MIDDLE, "another client's reply")
+            }
             Shape::PubToSubs | Shape::SubFromPubs => {
                 let is_wanted = self.actors[who].topics.iter().any(|topic| body.starts_with(topic));
                 assert!(

@@ -279,6 +279,8 @@ impl Play {
             .filter(|&who| is_one_way(who))
             .map(|who| self.actors.id(who))
             .collect();
+        // A PING that crosses a libzmq sender's close is beyond our reach.
+        self.world.settle();
         senders.iter().for_each(|&id| self.world.close(id));
         self.crawl(secs(30));
         self.read_briskly_for(secs(4));
