@@ -30,6 +30,13 @@ fn main() {
         write(target, "frames", &[&setup(Setup::REAL_PEER).to_bytes(), &traffic]);
     }
 
+    // Any bytes are a script. These have each shape of sockets, and each kind of step.
+    for shape in 0..9_u8 {
+        let steps = (0..160_u8).flat_map(|n| [n.wrapping_mul(7), n.wrapping_add(shape), n / 3, n]);
+        let setup = [shape, shape, 0, 1, 2, 9, shape, shape, 0, 1, 6, 0x38];
+        write("socket", &shape.to_string(), &[&setup, &Vec::from_iter(steps)]);
+    }
+
     let key = SecretKey::from_bytes(&[0x11; 32]);
     let public = key.public_key();
     write("certificate", "z85", &[public.to_string().as_bytes()]);

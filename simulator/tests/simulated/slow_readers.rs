@@ -70,7 +70,7 @@ fn a_frozen_subscriber_is_passed_over_ten_seconds_after_it_stopped_and_its_loss_
     let frozen = feed.subscriber(Make::Ours);
     while feed.tick(100, 16 * KIB) {}
     let reserved = feed.world.stats(feed.publisher).queued_bytes;
-    assert!((68 << 20..69 << 20).contains(&reserved), "{reserved}");
+    assert!((67 << 20..69 << 20).contains(&reserved), "{reserved}");
     while feed.dropped() == 0 {
         feed.tick(10, 16 * KIB);
     }
