@@ -17,6 +17,7 @@ use crate::{Peer, driver::Goal};
 pub(super) enum Form {
     /// Only this one may go on blocking once it has started on a message.
     Blocking,
+    #[cfg_attr(not(feature = "async"), expect(dead_code))]
     Awaited,
     Timed,
     Try,

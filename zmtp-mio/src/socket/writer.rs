@@ -34,6 +34,9 @@ fn patience_for(bytes: usize) -> Duration {
     Duration::from_nanos(4 * bytes as u64).min(Duration::from_millis(250))
 }
 
+/// With other peers to serve, a wait for one is theirs too. This is the most for one message.
+const LONGEST_SHARED_WAIT: Duration = Duration::from_millis(20);
+
 #[derive(Default)]
 pub(super) struct Writer {
     appender: Option<Appender>,
@@ -300,23 +303,25 @@ impl Sending<'_> {
     fn write_large(mut self, first_frame: &[u8], mut slices: &mut [IoSlice<'_>]) -> Result<()> {
         let (driver, target, size) = (&self.port.driver, self.writer.target, total_len(slices));
         let mut state = driver.lock();
-        // With other peers to serve, a wait for this one would be theirs too.
         let is_alone = state.socket().peer_count() == 1;
         if size <= WORTH_WAITING || !state.socket().settings().waits_for_peers() {
             self.waiter = None;
         }
         if self.waiter.is_some() && is_alone && !state.socket().is_written() {
             drop(state);
-            self.wait_rather_than_copy(Goal::Written, size);
+            self.wait_rather_than_copy(Goal::Written, patience_for(size));
             state = driver.lock();
         }
         state.check_open()?;
         state.flush();
         let (socket, now) = state.socket_now();
         if let Some(mut direct) = socket.start_direct(target, first_frame, size) {
+            let until =
+                (!is_alone).then(|| state.instant() + patience_for(size).min(LONGEST_SHARED_WAIT));
             while state.write_direct(&mut direct, &mut slices) && self.waiter.is_some() {
                 drop(state);
-                self.wait_rather_than_copy(Goal::Writable(direct.peer()), size);
+                let patience = patience_for(size).min(Patience::left_until(until));
+                self.wait_rather_than_copy(Goal::Writable(direct.peer()), patience);
                 state = driver.lock();
             }
             let (socket, now) = state.socket_now();
@@ -330,12 +335,15 @@ impl Sending<'_> {
     }
 
     /// Waits a while for `goal` if the call may block. After one wait in vain, it may not.
-    fn wait_rather_than_copy(&mut self, goal: Goal, size: usize) {
+    fn wait_rather_than_copy(&mut self, goal: Goal, patience: Duration) {
         let (port, Some(waiter)) = (self.port, &mut self.waiter) else {
             return;
         };
+        if patience.is_zero() {
+            return self.waiter = None;
+        }
         let check = |wakeup: Option<Wakeup<'_>>| port.check(goal, wakeup, None);
-        let Err(error) = waiter.block(Patience::For(patience_for(size)), goal, check) else {
+        let Err(error) = waiter.block(Patience::For(patience), goal, check) else {
             return;
         };
         self.waiter = None;
