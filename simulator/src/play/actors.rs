@@ -136,7 +136,7 @@ impl Actors {
         if matches!(self.setup.socket_type(who), SocketType::Sub | SocketType::XSub)
             && !self.setup.is_foreign(who)
         {
-            let topic = if choice % 4 == 0 { &[] } else { mail::topic(choice.into()) };
+            let topic = if choice.is_multiple_of(4) { &[] } else { mail::topic(choice.into()) };
             match topics.remove(topic) {
                 true => world.subscribe(*id, Subscription::Cancel(topic)),
                 false => world.subscribe(

@@ -126,7 +126,7 @@ impl Setup {
                 1..8 => Security::Plain,
                 _ => Security::Null,
             },
-            has_proxy: bytes[6] % 4 == 0
+            has_proxy: bytes[6].is_multiple_of(4)
                 && matches!(pick(bytes[0], &shapes), PushToPulls | PubToSubs),
             if_full: pick(bytes[7], &[IfFull::HoldBack, IfFull::Reserve, IfFull::Refuse]),
             quirks: [8, 9, 10, 11].map(|at| Quirks(bytes[at])),
