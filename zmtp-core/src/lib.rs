@@ -6,7 +6,7 @@
 //! - [`socket::Socket`] is a whole socket of any type: its peers, queues, routing, closing and counts.
 //! - [`Connection`] is the conversation with one peer: greeting, handshake, decoding, heartbeats.
 //! - [`wire`] parses and emits greetings, frames, commands and metadata.
-//! - [`pattern`] holds the rules of the socket types: pairings, subscriptions, envelopes and
+//! - [`pattern`] holds what the socket types are made of: pairings, subscriptions, envelopes and
 //!   routing ids.
 //! - [`mechanism`] configures NULL, PLAIN and CURVE.
 //!

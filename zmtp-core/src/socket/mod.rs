@@ -5,7 +5,52 @@
 //! [`Socket`], it carries out [`poll_action`](Socket::poll_action) until there is none, and then
 //! waits for a stream to be ready or for [`poll_timeout`](Socket::poll_timeout).
 //!
-//! `examples/tcp_publisher.rs` is a whole driver over the standard library's streams.
+//! This driver joins two sockets by a stream in memory, on a clock that stands still:
+//!
+//! ```
+//! use std::{collections::VecDeque, io::Read};
+//! use zmtp_core::{Message, SocketType, Time, socket::*};
+//!
+//! fn drive(socket: &mut Socket, peer: PeerId, input: &mut VecDeque<u8>, output: &mut VecDeque<u8>) {
+//!     let now = Time::default();
+//!     socket.handle_readable(peer);
+//!     while let Some(action) = socket.poll_action(now) {
+//!         match action {
+//!             Action::Read(id) => socket.handle_read(id, now, |buffer| match input.is_empty() {
+//!                 true => Transfer::WouldBlock,
+//!                 false => input.read(buffer).into(),
+//!             }),
+//!             Action::Write(id) => socket.handle_write(id, now, |bytes| {
+//!                 output.extend(bytes);
+//!                 Transfer::Moved(bytes.len())
+//!             }),
+//!             Action::Resume(id) => socket.handle_resume(id),
+//!             Action::Measure(id) => socket.handle_send_queue(id, output.len(), now),
+//!             other => println!("a real driver would {other:?}"),
+//!         }
+//!     }
+//! }
+//!
+//! let open = |socket_type| {
+//!     let mut socket = Socket::new(Settings::new(socket_type), 0);
+//!     let endpoint: Endpoint = "inproc://example".parse().unwrap();
+//!     let origin = Origin::Accepted(socket.add_listener(endpoint.clone(), endpoint));
+//!     // Only CURVE asks for randomness.
+//!     let peer = socket.add_peer(origin, Medium::Memory, None, Time::default(), |_| {});
+//!     (socket, peer.unwrap())
+//! };
+//! let ((mut push, to_pull), (mut pull, to_push)) = (open(SocketType::Push), open(SocketType::Pull));
+//! let (mut there, mut back) = (VecDeque::new(), VecDeque::new());
+//!
+//! push.send(Target::ByPattern, Message::from_iter(["hello"]).into(), Time::default());
+//! while !pull.has_messages() {
+//!     drive(&mut push, to_pull, &mut back, &mut there);
+//!     drive(&mut pull, to_push, &mut there, &mut back);
+//! }
+//! let (mut batch, _) = pull.next_batch(Time::default()).unwrap();
+//! assert_eq!(batch.take().0, ["hello"]);
+//! assert_eq!(push.stats().written, 1);
+//! ```
 
 mod action;
 mod calls;
