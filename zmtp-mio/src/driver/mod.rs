@@ -21,6 +21,7 @@ use std::{
         Arc, Weak,
         atomic::{AtomicU8, AtomicUsize, Ordering},
     },
+    thread,
 };
 
 use parking_lot::{Mutex, MutexGuard};
@@ -76,7 +77,7 @@ impl Driver {
     }
 
     pub(crate) fn lock(&self) -> Locked<'_> {
-        Locked { driver: self, state: Some(self.state.lock()) }
+        Locked { driver: self, state: Some(self.state.lock()), was_panicking: thread::panicking() }
     }
 
     pub(crate) fn socket_type(&self) -> SocketType {
@@ -158,6 +159,7 @@ impl Registrar {
 pub(crate) struct Locked<'a> {
     driver: &'a Driver,
     state: Option<MutexGuard<'a, State>>,
+    was_panicking: bool,
 }
 
 impl Deref for Locked<'_> {
@@ -176,7 +178,10 @@ impl DerefMut for Locked<'_> {
 
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
-        let Some(mut state) = self.state.take() else {
+        // Going on after a panic under the lock could panic again, which aborts the process.
+        let Some(mut state) =
+            self.state.take().filter(|_| self.was_panicking || !thread::panicking())
+        else {
             return;
         };
         state.carry_out();

@@ -47,7 +47,7 @@ enum Leader {
 /// Whether the leader sleeps and has to be woken for a change to the agenda.
 #[must_use]
 #[derive(PartialEq, Eq)]
-pub(super) enum Ring {
+pub(super) enum WakeLeader {
     Yes,
     No,
 }
@@ -66,21 +66,21 @@ impl Agenda {
         self.entries.get(token.0).map(|entry| entry.handler.clone())
     }
 
-    pub(super) fn set_timer(&mut self, token: Token, at: Option<Instant>) -> Ring {
+    pub(super) fn set_timer(&mut self, token: Token, at: Option<Instant>) -> WakeLeader {
         if let Some(old) = std::mem::replace(&mut self.entries[token.0].timer, at) {
             self.timers.remove(&(old, token));
         }
-        let Some(at) = at else { return Ring::No };
+        let Some(at) = at else { return WakeLeader::No };
         self.timers.insert((at, token));
         match self.leader {
-            Leader::SleepsUntil(Some(until)) if until <= at => Ring::No,
-            _ => self.rouse(),
+            Leader::SleepsUntil(Some(until)) if until <= at => WakeLeader::No,
+            _ => self.wake_leader(),
         }
     }
 
-    pub(super) fn post(&mut self, token: Token, signal: Signal) -> Ring {
+    pub(super) fn post(&mut self, token: Token, signal: Signal) -> WakeLeader {
         self.posted.push_back((token, signal));
-        self.rouse()
+        self.wake_leader()
     }
 
     /// Returns how long the leader may sleep, at most `limit`, and notes that it does.
@@ -110,10 +110,10 @@ impl Agenda {
         }
     }
 
-    fn rouse(&mut self) -> Ring {
+    fn wake_leader(&mut self) -> WakeLeader {
         match std::mem::take(&mut self.leader) {
-            Leader::Awake => Ring::No,
-            Leader::SleepsUntil(_) => Ring::Yes,
+            Leader::Awake => WakeLeader::No,
+            Leader::SleepsUntil(_) => WakeLeader::Yes,
         }
     }
 }

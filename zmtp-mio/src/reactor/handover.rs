@@ -8,8 +8,8 @@
 //!
 //! 1. A [`Parker`]'s notification is a flag that stays set. Its thread checks the flag under the
 //!    parker's lock before it parks or polls, and says there which it will do. A notifier sets the
-//!    flag and then takes that lock, so it is either seen or knows how to wake the thread. The bell
-//!    is sticky: rung before a poll, it ends that poll.
+//!    flag and then takes that lock, so it is either seen or knows how to wake the thread. Waking a
+//!    poll is sticky: done before the poll starts, it ends that poll.
 //! 2. A caller becomes a follower under the same lock as it finds the poller gone. Whoever returns
 //!    the poller, or stops following while it is free, calls `pass_on` under that lock. So the poller
 //!    is never free while all followers are parked without an offer.
@@ -34,7 +34,7 @@ const TICKS_BEFORE_SLEEP: u32 = 3;
 
 /// The source of events that is handed from thread to thread.
 pub(crate) trait EventLoop {
-    /// Collects events, waiting for the first until the timeout or the bell.
+    /// Collects events, waiting for the first until the timeout or a [`WakePoll`].
     fn poll(&mut self, timeout: Option<Duration>);
 
     /// Handles collected events until there are none left, or `enough` says so.
@@ -42,7 +42,7 @@ pub(crate) trait EventLoop {
 }
 
 /// Ends the current or the next [`EventLoop::poll`].
-pub(crate) type Bell = Arc<dyn Fn() + Send + Sync>;
+pub(crate) type WakePoll = Arc<dyn Fn() + Send + Sync>;
 
 pub(crate) struct Handover<P> {
     state: Mutex<State<P>>,
@@ -50,7 +50,7 @@ pub(crate) struct Handover<P> {
     /// Whether a caller has wanted the poller since the background thread last looked. Only speed
     /// depends on it.
     callers_active: AtomicBool,
-    bell: Bell,
+    wake_poll: WakePoll,
 }
 
 struct State<P> {
@@ -73,7 +73,7 @@ enum Background {
 }
 
 impl<P: EventLoop> Handover<P> {
-    pub(crate) fn new(poller: P, bell: Bell) -> Self {
+    pub(crate) fn new(poller: P, wake_poll: WakePoll) -> Self {
         let state = State {
             poller: Some(poller),
             followers: VecDeque::new(),
@@ -83,7 +83,12 @@ impl<P: EventLoop> Handover<P> {
             stopped: false,
         };
         let callers_active = AtomicBool::new(false);
-        Self { state: Mutex::new(state), background_wakeup: Condvar::new(), callers_active, bell }
+        Self {
+            state: Mutex::new(state),
+            background_wakeup: Condvar::new(),
+            callers_active,
+            wake_poll,
+        }
     }
 
     pub(crate) fn parker(&self) -> Arc<Parker> {
@@ -91,7 +96,7 @@ impl<P: EventLoop> Handover<P> {
             notified: AtomicBool::new(false),
             activity: Mutex::new(Activity::Running),
             wakeup: Condvar::new(),
-            bell: self.bell.clone(),
+            wake_poll: self.wake_poll.clone(),
         })
     }
 
@@ -116,7 +121,7 @@ impl<P: EventLoop> Handover<P> {
             }
             state.followers.push_back(parker.clone());
             if state.background == Background::Leading && state.tasks == 0 {
-                (self.bell)();
+                (self.wake_poll)();
             }
             drop(state);
             parker.park(remaining());
@@ -161,7 +166,7 @@ impl<P: EventLoop> Handover<P> {
     pub(crate) fn stop(&self) {
         lock(&self.state).stopped = true;
         self.background_wakeup.notify_one();
-        (self.bell)();
+        (self.wake_poll)();
     }
 
     pub(crate) fn run_background(&self) {
@@ -269,7 +274,7 @@ pub(crate) struct Parker {
     notified: AtomicBool,
     activity: Mutex<Activity>,
     wakeup: Condvar,
-    bell: Bell,
+    wake_poll: WakePoll,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -327,7 +332,7 @@ impl Wake for Parker {
         let activity = *lock(&self.activity);
         match activity {
             Activity::Parked => self.wakeup.notify_one(),
-            Activity::Polling => (self.bell)(),
+            Activity::Polling => (self.wake_poll)(),
             Activity::Running | Activity::Offered => {}
         }
     }

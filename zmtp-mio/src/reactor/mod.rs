@@ -18,12 +18,12 @@ pub(crate) use self::{
     handover::{Parker, TICK},
 };
 use self::{
-    agenda::{Agenda, Ring},
-    handover::{Bell, EventLoop, Handover},
+    agenda::{Agenda, WakeLeader},
+    handover::{EventLoop, Handover, WakePoll},
 };
 use crate::sync::{Mutex, lock};
 
-const BELL: Token = Token(usize::MAX);
+const WAKER: Token = Token(usize::MAX);
 
 /// Some platforms cannot express a longer timeout.
 const LONGEST_SLEEP: Duration = Duration::from_secs(20 * 60);
@@ -35,20 +35,20 @@ thread_local! {
 pub(crate) struct Reactor {
     pub(crate) handover: Handover<MioLoop>,
     registry: Registry,
-    board: Arc<Board>,
+    shared: Arc<SharedAgenda>,
 }
 
 /// The part of the reactor that the leader shares with everyone else.
-struct Board {
+struct SharedAgenda {
     agenda: Mutex<Agenda>,
-    bell: Bell,
+    wake_poll: WakePoll,
 }
 
-impl Board {
-    fn change(&self, change: impl FnOnce(&mut Agenda) -> Ring) {
-        let ring = change(&mut lock(&self.agenda));
-        if ring == Ring::Yes {
-            (self.bell)();
+impl SharedAgenda {
+    fn change(&self, change: impl FnOnce(&mut Agenda) -> WakeLeader) {
+        let wake = change(&mut lock(&self.agenda));
+        if wake == WakeLeader::Yes {
+            (self.wake_poll)();
         }
     }
 }
@@ -57,20 +57,21 @@ impl Reactor {
     pub(crate) fn new() -> io::Result<Arc<Self>> {
         let poll = Poll::new()?;
         let registry = poll.registry().try_clone()?;
-        let waker = mio::Waker::new(&registry, BELL)?;
-        let bell: Bell = Arc::new(move || {
+        let waker = mio::Waker::new(&registry, WAKER)?;
+        let wake_poll: WakePoll = Arc::new(move || {
             if let Err(error) = waker.wake() {
                 tracing::error!(%error, "cannot wake the event loop");
             }
         });
-        let board = Arc::new(Board { agenda: Mutex::default(), bell: bell.clone() });
+        let shared =
+            Arc::new(SharedAgenda { agenda: Mutex::default(), wake_poll: wake_poll.clone() });
         let driver = MioLoop {
             poll,
             events: Events::with_capacity(256),
             due: VecDeque::new(),
-            board: board.clone(),
+            shared: shared.clone(),
         };
-        Ok(Arc::new(Self { handover: Handover::new(driver, bell), registry, board }))
+        Ok(Arc::new(Self { handover: Handover::new(driver, wake_poll), registry, shared }))
     }
 
     pub(crate) fn registry(&self) -> &Registry {
@@ -79,14 +80,14 @@ impl Reactor {
 
     /// Has `handler` called for each signal until the result is dropped.
     pub(crate) fn add(&self, handler: impl Fn(Signal) + Send + Sync + 'static) -> Source {
-        let token = lock(&self.board.agenda).add(Arc::new(handler));
-        Source { notifier: Notifier { board: self.board.clone(), token }, timer: None }
+        let token = lock(&self.shared.agenda).add(Arc::new(handler));
+        Source { notifier: Notifier { shared: self.shared.clone(), token }, timer: None }
     }
 
     /// Until the result is dropped, some thread leads at all times.
-    pub(crate) fn rely(self: &Arc<Self>) -> Reliance {
+    pub(crate) fn need_leader(self: &Arc<Self>) -> LeaderNeeded {
         self.handover.add_task();
-        Reliance(self.clone())
+        LeaderNeeded(self.clone())
     }
 
     /// Whether this thread is inside a handler, where waiting for the loop would wait for itself.
@@ -96,9 +97,9 @@ impl Reactor {
 }
 
 /// Held by a waiter that cannot lead: a task, or a thread that is blocked on another context.
-pub(crate) struct Reliance(Arc<Reactor>);
+pub(crate) struct LeaderNeeded(Arc<Reactor>);
 
-impl Drop for Reliance {
+impl Drop for LeaderNeeded {
     fn drop(&mut self) {
         self.0.handover.remove_task();
     }
@@ -127,7 +128,7 @@ impl Source {
             (Some(set), Some(at)) if set <= at => {}
             _ => {
                 self.timer = at;
-                self.notifier.board.change(|agenda| agenda.set_timer(self.notifier.token, at));
+                self.notifier.shared.change(|agenda| agenda.set_timer(self.notifier.token, at));
             }
         }
     }
@@ -140,21 +141,21 @@ impl Source {
 
 impl Drop for Source {
     fn drop(&mut self) {
-        lock(&self.notifier.board.agenda).remove(self.token());
+        lock(&self.notifier.shared.agenda).remove(self.token());
     }
 }
 
 /// Sends signals to a [`Source`] from anywhere.
 #[derive(Clone)]
 pub(crate) struct Notifier {
-    board: Arc<Board>,
+    shared: Arc<SharedAgenda>,
     token: Token,
 }
 
 impl Notifier {
     /// The handler is called in the next turn.
     pub(crate) fn post(&self, signal: Signal) {
-        self.board.change(|agenda| agenda.post(self.token, signal));
+        self.shared.change(|agenda| agenda.post(self.token, signal));
     }
 }
 
@@ -164,7 +165,7 @@ pub(crate) struct MioLoop {
     events: Events,
     /// Each of these is handled before the next poll, so a busy source cannot starve the others.
     due: VecDeque<(Token, Signal)>,
-    board: Arc<Board>,
+    shared: Arc<SharedAgenda>,
 }
 
 impl EventLoop for MioLoop {
@@ -172,13 +173,13 @@ impl EventLoop for MioLoop {
         if !self.due.is_empty() {
             return;
         }
-        let timeout = lock(&self.board.agenda).begin_sleep(timeout);
+        let timeout = lock(&self.shared.agenda).begin_sleep(timeout);
         match self.poll.poll(&mut self.events, timeout.map(|timeout| timeout.min(LONGEST_SLEEP))) {
             Ok(()) => {}
             Err(error) if error.kind() == io::ErrorKind::Interrupted => self.events.clear(),
             Err(error) => panic!("cannot poll for I/O: {error}"),
         }
-        for event in self.events.iter().filter(|event| event.token() != BELL) {
+        for event in self.events.iter().filter(|event| event.token() != WAKER) {
             // Errors and hang-ups are only hints: the next read or write gives the facts.
             if event.is_read_closed() || event.is_error() {
                 self.due.push_back((event.token(), Signal::Ended));
@@ -189,13 +190,13 @@ impl EventLoop for MioLoop {
                 self.due.push_back((event.token(), Signal::Writable));
             }
         }
-        lock(&self.board.agenda).end_sleep(&mut self.due);
+        lock(&self.shared.agenda).end_sleep(&mut self.due);
     }
 
     fn dispatch(&mut self, enough: &dyn Fn() -> bool) {
         let was_dispatching = IS_DISPATCHING.replace(true);
         while let Some((token, signal)) = self.due.pop_front() {
-            let handler = lock(&self.board.agenda).handler(token);
+            let handler = lock(&self.shared.agenda).handler(token);
             if let Some(handler) = handler {
                 handler(signal);
             }

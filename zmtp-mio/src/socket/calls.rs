@@ -5,7 +5,7 @@ use std::time::Duration;
 use zmtp_core::{Message, MessageRef, pattern::RoutingId, socket::IfFull};
 
 use super::{
-    Socket,
+    Mode, Socket,
     handle::Handle,
     kind::{Receives, RecvHalf, Router, SendHalf, Sends},
     outgoing::{Outgoing, gather},
@@ -17,13 +17,17 @@ use crate::{Peer, driver::Goal};
 pub(super) enum Form {
     /// Only this one may go on blocking once it has started on a message.
     Blocking,
-    #[cfg_attr(not(feature = "async"), expect(dead_code))]
     Awaited,
     Timed,
     Try,
 }
 
 impl Form {
+    #[inline(always)]
+    pub(super) fn untimed<M: Mode>() -> Self {
+        if M::BLOCKS { Self::Blocking } else { Self::Awaited }
+    }
+
     #[inline(always)]
     pub(super) fn within(self, timeout: Duration) -> Self {
         if timeout == Duration::MAX { self } else { Self::Timed }
@@ -146,12 +150,12 @@ calls! {
     impl[T: Receives,] Socket[T] {
         /// Waits for a message.
         fn recv, try_recv, recv_timeout(&mut self) -> Message {
-            |_| Goal::Message => Ok(self.handle.reader.batch().take_owned())
+            |_| Goal::Message => Ok(self.handle.batch().take_owned())
         }
 
         /// Waits for a message, and lends it from the read buffer without a copy.
         fn recv_ref, try_recv_ref, recv_ref_timeout(&mut self) -> MessageRef<'_> {
-            |_| Goal::Message => Ok(self.handle.reader.batch().take().0)
+            |_| Goal::Message => Ok(self.handle.batch().take().0)
         }
     }
 }
@@ -168,12 +172,14 @@ macro_rules! router_calls {
                 /// untimed one on a socket that is not split, the peer's own messages are held back
                 /// until it has room.
                 fn send_to, try_send_to, send_to_timeout(&mut self, peer: &RoutingId, body: impl AsRef<[u8]>) -> () {
-                    |form| self.handle.writer.room_for(peer.as_ref(), form.if_full($untimed), &self.handle.port) => self.handle.sending(form).send_to_id(peer.as_ref(), form.if_full($untimed), Outgoing::new(&[], &[body.as_ref()]))
+                    |form| self.handle.room_for(peer, form.if_full($untimed))
+                        => self.handle.sending(form).send_to_id(peer.as_ref(), form.if_full($untimed), Outgoing::new(&[], &[body.as_ref()]))
                 }
 
                 /// Like `send_to`, for a message of several frames.
                 fn send_multipart_to, try_send_multipart_to, send_multipart_to_timeout(&mut self, peer: &RoutingId, frames: impl IntoIterator<Item: AsRef<[u8]>>) -> () {
-                    |form| self.handle.writer.room_for(peer.as_ref(), form.if_full($untimed), &self.handle.port) => self.handle.sending(form).send_to_id(peer.as_ref(), form.if_full($untimed), Outgoing::new(&[], &gather(frames)?))
+                    |form| self.handle.room_for(peer, form.if_full($untimed))
+                        => self.handle.sending(form).send_to_id(peer.as_ref(), form.if_full($untimed), Outgoing::new(&[], &gather(frames)?))
                 }
 
                 /// Waits until every message sent so far has left the process, so that it could exit.
@@ -192,7 +198,7 @@ macro_rules! router_calls {
                 /// Like `recv`, but lends both without a copy.
                 fn recv_ref, try_recv_ref, recv_ref_timeout(&mut self) -> (&RoutingId, MessageRef<'_>) {
                     |_| Goal::Message => {
-                        let (message, peer) = self.handle.reader.batch().take();
+                        let (message, peer) = self.handle.batch().take();
                         Ok((routing_id(peer), message))
                     }
                 }
@@ -210,7 +216,7 @@ router_calls! {
 impl Handle {
     #[inline]
     pub(super) fn take_routed(&mut self) -> (RoutingId, Message) {
-        let batch = self.reader.batch();
+        let batch = self.batch();
         (routing_id(batch.peer()).clone(), batch.take_owned())
     }
 }

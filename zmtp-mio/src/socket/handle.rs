@@ -3,83 +3,39 @@
 use std::{mem, sync::Arc};
 
 use zmtp_core::{
-    SocketType,
-    pattern::Subscription,
-    socket::{Socket, Target},
+    SocketType, Time,
+    pattern::RoutingId,
+    socket::{Batch, IfFull, Socket, Target},
 };
 
 use super::{
     calls::Form,
     out_of_line,
+    port::Port,
     reader::Reader,
     wait::{Patience, Waiter},
     writer::{Sending, Writer},
 };
 use crate::{
-    Error, Options, Result, Stats,
+    Endpoint, Options, Result, Stats,
     context::Runtime,
     driver::{Driver, Goal, Side, Wakeup},
 };
 
-/// Which socket, and which half of it.
-pub(super) struct Port {
-    pub(super) driver: Arc<Driver>,
-    pub(super) side: Side,
-}
-
-impl Port {
-    /// Whether `goal` is reached. If not, `wakeup` is called when it is.
-    pub(super) fn check(
-        &self,
-        goal: Goal,
-        wakeup: Option<Wakeup<'_>>,
-        reader: Option<&mut Reader>,
-    ) -> Result<bool> {
-        let mut state = self.driver.lock();
-        match goal {
-            Goal::Written => state.flush(),
-            Goal::Flushed => {
-                state.commit();
-                state.socket_now().0.flush();
-                state.carry_out();
-            }
-            _ => {}
-        }
-        // A failed refill has emptied the inbox, so the check that follows only finds errors.
-        let is_reached = reader
-            .is_some_and(|reader| goal == Goal::Message && reader.refill(&mut state))
-            || goal.is_reached(state.socket())?;
-        if let (false, Some(wakeup)) = (is_reached, wakeup) {
-            state.waiters().add(self.side, goal, wakeup)?;
-        }
-        Ok(is_reached)
-    }
-
-    /// Has `apply` make a change to our own subscriptions, behind the messages sent so far.
-    pub(super) fn subscribe(
-        &self,
-        change: Subscription<'_>,
-        apply: impl FnOnce(&mut Socket),
-    ) -> Result<()> {
-        let mut state = self.driver.lock();
-        state.check_open()?;
-        if change.prefix().len() > Subscription::MAX_PREFIX {
-            return Err(Error::PrefixTooLong);
-        }
-        state.flush();
-        apply(state.socket_now().0);
-        Ok(())
-    }
-}
-
 pub(super) struct Handle {
-    pub(super) port: Port,
-    pub(super) writer: Writer,
-    pub(super) reader: Reader,
-    pub(super) waiter: Waiter,
+    port: Port,
+    writer: Writer,
+    reader: Reader,
+    waiter: Waiter,
     /// The envelope of the request that is being made or answered.
-    pub(super) envelope: Vec<u8>,
+    envelope: Vec<u8>,
     runtime: Arc<Runtime>,
+}
+
+pub(super) struct Exchange<'a> {
+    pub(super) reader: &'a mut Reader,
+    pub(super) sending: Sending<'a>,
+    pub(super) envelope: &'a mut Vec<u8>,
 }
 
 impl Handle {
@@ -89,11 +45,8 @@ impl Handle {
         options: Options,
     ) -> Result<Self> {
         let waiter = Waiter::new(&runtime.services.reactor, options.spin);
-        let port = Port {
-            driver: Driver::new(&runtime.services, socket_type, options)?,
-            side: Side::First,
-        };
-        let state = port.driver.lock();
+        let port = Port::new(Driver::new(&runtime.services, socket_type, options)?, Side::First);
+        let state = port.lock();
         let (writer, reader) = (Writer::new(state.socket().settings()), Reader::new(&state));
         drop(state);
         Ok(Self { port, writer, reader, waiter, envelope: Vec::new(), runtime: runtime.clone() })
@@ -112,10 +65,10 @@ impl Handle {
     }
 
     fn another(&self, side: Side) -> Self {
-        let mut state = self.port.driver.lock();
+        let mut state = self.port.lock();
         state.add_handle();
         Self {
-            port: Port { driver: self.port.driver.clone(), side },
+            port: Port::new(self.port.driver().clone(), side),
             writer: Writer::default(),
             reader: Reader::new(&state),
             waiter: self.waiter.another(),
@@ -126,8 +79,61 @@ impl Handle {
 
     #[inline(always)]
     pub(super) fn sending(&mut self, form: Form) -> Sending<'_> {
+        self.exchange(form).sending
+    }
+
+    /// The means to take a message and to answer it, while it stays borrowed.
+    #[inline(always)]
+    pub(super) fn exchange(&mut self, form: Form) -> Exchange<'_> {
         let waiter = (form == Form::Blocking).then_some(&mut self.waiter);
-        Sending { writer: &mut self.writer, port: &self.port, waiter }
+        let sending = Sending::new(&mut self.writer, &self.port, waiter);
+        Exchange { reader: &mut self.reader, sending, envelope: &mut self.envelope }
+    }
+
+    #[inline(always)]
+    pub(super) fn port(&self) -> &Port {
+        &self.port
+    }
+
+    pub(super) fn waiter(&self) -> &Waiter {
+        &self.waiter
+    }
+
+    pub(super) fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
+    /// Whether messages can be sent many at a time, without a look at each.
+    pub(super) fn takes_runs(&self) -> bool {
+        self.writer.batches()
+            && !matches!(self.port.driver().socket_type(), SocketType::XSub | SocketType::Router)
+    }
+
+    /// The batch to take the next message from. A wait must have found one.
+    #[inline(always)]
+    pub(super) fn batch(&mut self) -> &mut Batch {
+        self.reader.batch()
+    }
+
+    /// Stops using an endpoint by `remove`, which says whether there was one.
+    pub(super) fn remove_endpoint(
+        &mut self,
+        endpoint: Endpoint,
+        remove: impl FnOnce(&mut Socket, &Endpoint, Time) -> bool,
+    ) -> Result<()> {
+        self.writer.forget_room();
+        self.port.lock().remove_endpoint(endpoint, remove)
+    }
+
+    /// Gives the socket back the messages that have not been returned yet.
+    pub(super) fn put_back(&mut self) {
+        self.reader.put_back(&mut self.port.lock());
+    }
+
+    /// What a message for the peer with this routing id has to wait for.
+    #[inline(always)]
+    pub(super) fn room_for(&self, peer: &RoutingId, if_full: IfFull) -> Goal {
+        self.writer.room_for(peer.as_ref(), if_full, &self.port)
     }
 
     /// Whether `goal` is known to be reached without a look at the shared state.
@@ -136,7 +142,7 @@ impl Handle {
         match goal {
             Goal::Nothing => true,
             Goal::Room(Target::ByPattern) => self.writer.has_room(),
-            Goal::Message => self.reader.has_message(&self.port.driver),
+            Goal::Message => self.reader.has_message(self.port.driver()),
             _ => false,
         }
     }
@@ -191,23 +197,23 @@ impl Handle {
     }
 
     pub(super) fn start_closing(&mut self) {
-        let mut state = self.port.driver.lock();
-        if state.socket().is_open() {
+        if self.port.lock().socket().is_open() {
             // An interrupt meant for an earlier call must not cost the messages still queued.
-            state.waiters().take_interrupt(self.port.side);
+            self.port.take_interrupt();
         }
+        let mut state = self.port.lock();
         self.reader.put_back(&mut state);
         state.start_closing();
     }
 
     pub(super) fn finish_closing(&mut self) -> Result<Stats> {
-        self.port.driver.lock().finish_closing()
+        self.port.lock().finish_closing()
     }
 
     /// Gives up this handle's share of the socket. If it was the last, it starts closing and returns
     /// true.
     pub(super) fn release(&mut self) -> bool {
-        let mut state = self.port.driver.lock();
+        let mut state = self.port.lock();
         self.reader.put_back(&mut state);
         let was_last = state.remove_handle();
         drop(state);

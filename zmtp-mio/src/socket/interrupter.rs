@@ -1,6 +1,5 @@
 use std::sync::{Arc, Weak};
 
-use super::handle::Port;
 use crate::driver::{Driver, Side};
 
 /// Ends a socket's wait from another thread.
@@ -11,8 +10,8 @@ pub struct Interrupter {
 }
 
 impl Interrupter {
-    pub(super) fn new(port: &Port) -> Self {
-        Self { driver: Arc::downgrade(&port.driver), side: port.side }
+    pub(super) fn new(driver: &Arc<Driver>, side: Side) -> Self {
+        Self { driver: Arc::downgrade(driver), side }
     }
 
     /// Makes the call that is waiting, or else the next that has to wait, return

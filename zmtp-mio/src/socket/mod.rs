@@ -7,6 +7,7 @@ mod interrupter;
 pub mod kind;
 mod outgoing;
 mod poller;
+mod port;
 mod proxy;
 mod reader;
 mod request_reply;
@@ -103,10 +104,7 @@ impl<T: Role, M: Mode> Socket<T, M> {
 
     /// Stops listening at an endpoint, and closes in good order the connections that came through it.
     pub fn unbind(&mut self, endpoint: impl ToEndpoint) -> Result<()> {
-        self.handle.writer.forget_room();
-        self.driver()
-            .lock()
-            .remove_endpoint(endpoint.to_endpoint()?, zmtp_core::socket::Socket::unbind)
+        self.handle.remove_endpoint(endpoint.to_endpoint()?, zmtp_core::socket::Socket::unbind)
     }
 
     /// Keeps a connection to an [`Endpoint`] from now on. It returns at once, whether or not anything
@@ -119,10 +117,7 @@ impl<T: Role, M: Mode> Socket<T, M> {
 
     /// Stops connecting to an endpoint, and closes its connection in good order.
     pub fn disconnect(&mut self, endpoint: impl ToEndpoint) -> Result<()> {
-        self.handle.writer.forget_room();
-        self.driver()
-            .lock()
-            .remove_endpoint(endpoint.to_endpoint()?, zmtp_core::socket::Socket::disconnect)
+        self.handle.remove_endpoint(endpoint.to_endpoint()?, zmtp_core::socket::Socket::disconnect)
     }
 
     /// A new monitor of the socket's events. The first also gets the last 32 from before it was made.
@@ -133,7 +128,7 @@ impl<T: Role, M: Mode> Socket<T, M> {
     /// The socket's counts so far.
     pub fn stats(&self) -> Stats {
         let mut stats = self.driver().lock().stats();
-        stats.received -= self.handle.reader.unread() as u64;
+        stats.received -= self.handle.reader().unread() as u64;
         stats
     }
 
@@ -144,16 +139,16 @@ impl<T: Role, M: Mode> Socket<T, M> {
 
     /// The peer that sent the message last received.
     pub fn last_peer(&self) -> Option<&Peer> {
-        self.handle.reader.last_peer()
+        self.handle.reader().last_peer()
     }
 
     /// A handle with which another thread can end a wait of this socket's.
     pub fn interrupter(&self) -> Interrupter {
-        Interrupter::new(&self.handle.port)
+        self.handle.port().interrupter()
     }
 
     fn driver(&self) -> &Driver {
-        &self.handle.port.driver
+        self.handle.port().driver()
     }
 }
 
@@ -170,15 +165,15 @@ impl<T: Subscribes, M: Mode> Socket<T, M> {
     /// The empty prefix matches all. It never waits.
     pub fn subscribe(&mut self, prefix: impl AsRef<[u8]>) -> Result<()> {
         let change = Subscription::Subscribe(prefix.as_ref());
-        self.handle.port.subscribe(change, |socket| socket.subscribe(change))
+        self.handle.port().subscribe(change, |socket| socket.subscribe(change))
     }
 
     /// Undoes one `subscribe`. After the last, a SUB discards matching messages that it has not yet
     /// returned.
     pub fn unsubscribe(&mut self, prefix: impl AsRef<[u8]>) -> Result<()> {
-        let (handle, change) = (&mut self.handle, Subscription::Cancel(prefix.as_ref()));
-        handle.reader.put_back(&mut handle.port.driver.lock());
-        handle.port.subscribe(change, |socket| socket.subscribe(change))
+        let change = Subscription::Cancel(prefix.as_ref());
+        self.handle.put_back();
+        self.handle.port().subscribe(change, |socket| socket.subscribe(change))
     }
 }
 

@@ -1,4 +1,4 @@
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use zmtp_core::{pattern::RoutingId, socket::IfFull};
 
@@ -80,12 +80,12 @@ impl Poller {
     }
 
     fn wait_with(&mut self, interests: &mut [Interest<'_>], patience: Patience) -> Result<usize> {
-        let first = &interests.first().ok_or(Error::NothingToPoll)?.handle.waiter;
-        self.waiter.take_if(|waiter| !Arc::ptr_eq(&waiter.reactor, &first.reactor));
+        let first = interests.first().ok_or(Error::NothingToPoll)?.handle.waiter();
+        self.waiter.take_if(|waiter| !waiter.shares_context_with(first));
         let waiter = self.waiter.get_or_insert_with(|| first.another());
 
-        let _reliances =
-            waiter.rely_on_other_contexts(interests.iter().map(|interest| &interest.handle.waiter));
+        let _leaders = waiter
+            .need_leaders_elsewhere(interests.iter().map(|interest| interest.handle.waiter()));
 
         let next = &mut self.next;
         waiter.block(patience, Goal::Message, |wakeup: Option<Wakeup<'_>>| {
@@ -123,7 +123,7 @@ macro_rules! writable_to {
             /// Room for `try_send_to` this peer, for a [`Poller`] to wait for. It is also met if
             /// there is no such peer.
             pub fn writable_to(&mut self, peer: &RoutingId) -> Interest<'_> {
-                let goal = self.handle.writer.room_for(peer.as_ref(), IfFull::Refuse, &self.handle.port);
+                let goal = self.handle.room_for(peer, IfFull::Refuse);
                 Interest::new(&mut self.handle, goal)
             }
         }

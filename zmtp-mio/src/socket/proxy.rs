@@ -10,7 +10,7 @@ use zmtp_core::{
 use super::{
     Socket,
     calls::{Form, routing_id},
-    handle::Handle,
+    handle::{Exchange, Handle},
     kind::{self, Proxies, Sends},
     outgoing::Outgoing,
     wait::Patience,
@@ -65,9 +65,9 @@ pub fn proxy<F: Proxies<B>, B: kind::Kind>(
 ) -> Result<()> {
     let (front, back, mut capture) =
         (&mut front.handle, &mut back.handle, capture.map(|capture| capture.0));
-    let mut waiter = front.waiter.another();
+    let mut waiter = front.waiter().another();
     let others = [Some(&*back), capture.as_deref()].into_iter().flatten();
-    let _reliances = waiter.rely_on_other_contexts(others.map(|handle| &handle.waiter));
+    let _leaders = waiter.need_leaders_elsewhere(others.map(|handle| handle.waiter()));
 
     let mut id_frame = Vec::new();
     loop {
@@ -84,8 +84,7 @@ pub fn proxy<F: Proxies<B>, B: kind::Kind>(
             Ok(has_moved)
         };
         let outcome = waiter.block(Patience::FOREVER, Goal::Message, turn);
-        let was_interrupted =
-            |handle: &Handle| handle.port.driver.lock().waiters().take_interrupt(handle.port.side);
+        let was_interrupted = |handle: &Handle| handle.port().take_interrupt();
         match outcome {
             Ok(()) if !was_interrupted(front) && !was_interrupted(back) => {}
             Ok(()) | Err(Error::Interrupted) => return Ok(()),
@@ -108,10 +107,9 @@ fn forward(
     if to_type.distribution().is_none() {
         return Ok(false);
     }
-    let takes_runs = |to: &Handle| to.writer.takes_runs(to.port.driver.socket_type());
     let moves_runs = from_type != SocketType::Router
-        && takes_runs(to)
-        && capture.as_deref().is_none_or(takes_runs);
+        && to.takes_runs()
+        && capture.as_deref().is_none_or(Handle::takes_runs);
     for moved in 0..MESSAGES_PER_TURN {
         let wakeup = wakeup.filter(|_| moved == 0);
         let can_move = from.check(Goal::Message, wakeup)?
@@ -120,20 +118,21 @@ fn forward(
         if !can_move {
             return Ok(moved > 0);
         }
-        if moves_runs && let Some(messages) = from.reader.batch().take_rest() {
+        if moves_runs && let Some(messages) = from.batch().take_rest() {
             if let Some(capture) = capture {
                 capture.sending(Form::Try).send_encoded(messages.clone())?;
             }
             return to.sending(Form::Try).send_encoded(messages).map(|()| true);
         }
-        let (message, peer) = from.reader.batch().take();
+        let Exchange { reader, sending: upstream, .. } = from.exchange(Form::Try);
+        let (message, peer) = reader.batch().take();
         id_frame.clear();
         if from_type == SocketType::Router {
             frame::put(id_frame, Kind::More, routing_id(peer).as_ref());
         }
         let whole = || Outgoing::encoded(id_frame, message.encoded());
         if let Some(capture) = capture {
-            let socket_type = capture.port.driver.socket_type();
+            let socket_type = capture.port().driver().socket_type();
             capture.sending(Form::Try).send(socket_type, whole())?;
         }
         if to_type == SocketType::Router {
@@ -142,8 +141,8 @@ fn forward(
             && let Some(change) =
                 Subscription::from_frame(message.first()).filter(|_| message.len() == 1)
         {
-            if from.port.driver.lock().socket().should_relay(change) {
-                to.port.subscribe(change, |socket| socket.relay_subscription(change))?;
+            if upstream.port().lock().socket().should_relay(change) {
+                to.port().subscribe(change, |socket| socket.relay_subscription(change))?;
             }
         } else {
             to.sending(Form::Try).send(to_type, whole())?;
@@ -164,10 +163,10 @@ fn has_room(to: &mut Handle, from: &Handle, wakeup: Option<Wakeup<'_>>) -> Resul
     let Some(wakeup) = wakeup else {
         return Ok(false);
     };
-    if to.port.driver.lock().socket().is_moving() {
-        from.reader.note_reception();
+    if to.port().lock().socket().is_moving() {
+        from.reader().note_reception();
     }
-    let deadline = Instant::now().checked_add(from.port.driver.lock().socket().report_interval());
+    let deadline = Instant::now().checked_add(from.port().lock().socket().report_interval());
     to.check(Goal::ROOM, Some(Wakeup { deadline, ..wakeup }))
 }
 

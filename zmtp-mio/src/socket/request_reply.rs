@@ -1,6 +1,6 @@
 //! REQ and REP, whose turns are kept by the borrow checker.
 
-use std::{marker::PhantomData, mem, time::Duration};
+use std::{marker::PhantomData, time::Duration};
 
 use zmtp_core::{
     Message, MessageRef, SocketType,
@@ -13,7 +13,7 @@ use super::Async;
 use super::{
     Blocking, Interest, Mode, Socket,
     calls::{Form, calls},
-    handle::Handle,
+    handle::{Exchange, Handle},
     kind::{Rep, Req},
     outgoing::{Outgoing, gather},
     wait::Patience,
@@ -41,18 +41,16 @@ pub struct PendingReply<'a, M: Mode = Blocking> {
 
 impl<M: Mode> Socket<Req, M> {
     fn ask(&mut self, frames: &[impl AsRef<[u8]>], form: Form) -> Result<PendingReply<'_, M>> {
-        let handle = &mut self.handle;
-        let mut envelope = mem::take(&mut handle.envelope);
-        let mut state = handle.port.driver.lock();
-        handle.reader.put_back(&mut state);
+        let Exchange { reader, sending, envelope } = self.handle.exchange(form);
+        let mut state = sending.port().lock();
+        reader.put_back(&mut state);
         let (socket, now) = state.socket_now();
         socket.prepare_request(now);
         state.carry_out();
-        state.socket_now().0.start_request(now).clone_into(&mut envelope);
+        state.socket_now().0.start_request(now).clone_into(envelope);
         drop(state);
-        handle.sending(form).send(SocketType::Req, Outgoing::new(&envelope, frames))?;
-        handle.envelope = envelope;
-        Ok(PendingReply { handle, mode: PhantomData })
+        sending.send(SocketType::Req, Outgoing::new(envelope, frames))?;
+        Ok(PendingReply { handle: &mut self.handle, mode: PhantomData })
     }
 }
 
@@ -76,7 +74,7 @@ calls! {
         /// [`Error::ReplyLost`](crate::Error::ReplyLost), and once the reply has been returned,
         /// [`Error::AlreadyAnswered`](crate::Error::AlreadyAnswered).
         fn recv, try_recv, recv_timeout(&mut self) -> Message {
-            |_| Goal::Message => Ok(self.handle.reader.batch().take_stripped(|reply| open(reply).1))
+            |_| Goal::Message => Ok(self.handle.batch().take_stripped(|reply| open(reply).1))
         }
     }
 }
@@ -90,7 +88,7 @@ impl<M: Mode> PendingReply<'_, M> {
 
 impl<M: Mode> Drop for PendingReply<'_, M> {
     fn drop(&mut self) {
-        let mut state = self.handle.port.driver.lock();
+        let mut state = self.handle.port().lock();
         let (socket, now) = state.socket_now();
         socket.withdraw_request(now);
     }
@@ -161,14 +159,13 @@ calls! {
         /// Waits for a request.
         fn recv, try_recv, recv_timeout(&mut self) -> (Message, Responder<'_, M>) {
             |_| Goal::Message => {
-                let Handle { reader, envelope, writer, port, waiter, .. } = &mut self.handle;
+                let Exchange { reader, sending, envelope } = self.handle.exchange(Form::untimed::<M>());
                 let batch = reader.batch();
                 let request = batch.take_stripped(|request| {
                     let (its_envelope, body) = open(request);
                     its_envelope.encoded().clone_into(envelope);
                     body
                 });
-                let sending = Sending { writer, port, waiter: M::BLOCKS.then_some(waiter) };
                 Ok((request, Responder { sending, client: batch.sender(), envelope, peer: batch.peer(), mode: PhantomData }))
             }
         }
@@ -176,11 +173,10 @@ calls! {
         /// Like `recv`, but lends the request from the read buffer without a copy.
         fn recv_ref, try_recv_ref, recv_ref_timeout(&mut self) -> (MessageRef<'_>, Responder<'_, M>) {
             |_| Goal::Message => {
-                let Handle { reader, writer, port, waiter, .. } = &mut self.handle;
+                let Exchange { reader, sending, .. } = self.handle.exchange(Form::untimed::<M>());
                 let batch = reader.batch();
                 let (client, (request, peer)) = (batch.sender(), batch.take());
                 let (envelope, body) = open(request);
-                let sending = Sending { writer, port, waiter: M::BLOCKS.then_some(waiter) };
                 Ok((body, Responder { sending, client, envelope: envelope.encoded(), peer, mode: PhantomData }))
             }
         }

@@ -35,7 +35,7 @@ macro_rules! stream {
 }
 
 stream! {
-    [T: Receives] T, Message, |handle: &mut Handle| handle.reader.batch().take_owned();
+    [T: Receives] T, Message, |handle: &mut Handle| handle.batch().take_owned();
     [] Router, (RoutingId, Message), Handle::take_routed;
     [] RecvHalf<Router>, (RoutingId, Message), Handle::take_routed;
 }
@@ -58,7 +58,7 @@ macro_rules! sink {
             }
 
             fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Result<()>> {
-                let mut state = self.handle.port.driver.lock();
+                let mut state = self.handle.port().lock();
                 state.flush();
                 Poll::Ready(state.check_open())
             }

@@ -13,9 +13,9 @@ use zmtp_core::{
 };
 
 use super::{
-    handle::Port,
     out_of_line,
     outgoing::Outgoing,
+    port::Port,
     wait::{self, Patience, Waiter},
 };
 use crate::{
@@ -61,10 +61,10 @@ enum KnownRoom {
 
 /// The parts of a handle that sending needs, so that a received message can stay borrowed.
 pub(super) struct Sending<'a> {
-    pub(super) writer: &'a mut Writer,
-    pub(super) port: &'a Port,
+    writer: &'a mut Writer,
+    port: &'a Port,
     /// Present if the call may block.
-    pub(super) waiter: Option<&'a mut Waiter>,
+    waiter: Option<&'a mut Waiter>,
 }
 
 #[derive(Clone, Copy)]
@@ -93,7 +93,7 @@ impl Writer {
             return Goal::Nothing;
         }
         out_of_line(move || {
-            let state = port.driver.lock();
+            let state = port.lock();
             let target = state.socket().find_peer(id).map(|peer| Target::Peer(peer, if_full));
             target
                 .filter(|&target| !state.socket().has_room(target))
@@ -101,9 +101,8 @@ impl Writer {
         })
     }
 
-    /// Whether messages can be sent many at a time, without a look at each.
-    pub(super) fn takes_runs(&self, socket_type: SocketType) -> bool {
-        self.batches && !matches!(socket_type, SocketType::XSub | SocketType::Router)
+    pub(super) fn batches(&self) -> bool {
+        self.batches
     }
 
     pub(super) fn forget_room(&mut self) {
@@ -116,13 +115,13 @@ impl Writer {
         self.target_id
             .as_ref()
             .is_some_and(|last| last.1 == if_full && is_same_id(last.0.as_ref(), id))
-            && port.driver.gate().is_still_open()
+            && port.driver().gate().is_still_open()
     }
 
     #[cold]
     fn flush_behind_shut_gate(&mut self, port: &Port) -> Result<()> {
         self.forget_room();
-        let mut state = port.driver.lock();
+        let mut state = port.lock();
         state.flush();
         // Only a socket that is closing leaves messages in the stage.
         state.staging().batcher().take().map_or(Ok(()), |_| Err(Error::Closed))
@@ -157,7 +156,20 @@ impl Writer {
 }
 
 /// None of these waits for room; the caller has done that.
-impl Sending<'_> {
+impl<'a> Sending<'a> {
+    #[inline(always)]
+    pub(super) fn new(
+        writer: &'a mut Writer,
+        port: &'a Port,
+        waiter: Option<&'a mut Waiter>,
+    ) -> Self {
+        Self { writer, port, waiter }
+    }
+
+    pub(super) fn port(&self) -> &'a Port {
+        self.port
+    }
+
     /// Sends to the peers that the pattern picks.
     #[inline(always)]
     pub(super) fn send(
@@ -179,7 +191,7 @@ impl Sending<'_> {
 
     /// Sends encoded messages to the peers that the pattern picks, without a copy.
     pub(super) fn send_encoded(self, messages: Encoded) -> Result<()> {
-        let mut state = self.port.driver.lock();
+        let mut state = self.port.lock();
         state.check_open()?;
         state.commit();
         let (socket, now) = state.socket_now();
@@ -225,7 +237,7 @@ impl Sending<'_> {
             && writer.room != KnownRoom::None
             && writer.append(&Outgoing { encoded: [first, second], frames })
         {
-            if port.driver.gate().is_still_open() {
+            if port.driver().gate().is_still_open() {
                 return Ok(());
             }
             return writer.flush_behind_shut_gate(port);
@@ -237,7 +249,7 @@ impl Sending<'_> {
     }
 
     fn write(self, to: Recipient<'_>, message: &Outgoing<'_, impl AsRef<[u8]>>) -> Result<()> {
-        let (writer, driver) = (&mut *self.writer, &self.port.driver);
+        let (writer, driver) = (&mut *self.writer, self.port.driver());
         let mut state = driver.lock();
         state.check_open()?;
         writer.target = match to {
@@ -301,7 +313,7 @@ impl Sending<'_> {
 
     /// Writes straight from the caller's memory as far as the kernel takes it, and copies the rest.
     fn write_large(mut self, first_frame: &[u8], mut slices: &mut [IoSlice<'_>]) -> Result<()> {
-        let (driver, target, size) = (&self.port.driver, self.writer.target, total_len(slices));
+        let (driver, target, size) = (self.port.driver(), self.writer.target, total_len(slices));
         let mut state = driver.lock();
         let is_alone = state.socket().peer_count() == 1;
         if size <= WORTH_WAITING || !state.socket().settings().waits_for_peers() {
@@ -349,7 +361,7 @@ impl Sending<'_> {
         self.waiter = None;
         // This send is past the point of failing, so the interrupt is for the next call.
         if let Error::Interrupted = error {
-            port.driver.lock().waiters().interrupt(port.side);
+            port.interrupter().interrupt();
         }
     }
 }

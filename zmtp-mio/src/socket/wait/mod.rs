@@ -16,7 +16,7 @@ use crate::{
     Error, Result,
     batching::pace,
     driver::{Driver, Goal, Wakeup},
-    reactor::{Parker, Reactor, Reliance},
+    reactor::{LeaderNeeded, Parker, Reactor},
 };
 
 /// Any further sockets of one thread leave their last messages to the background thread.
@@ -81,7 +81,7 @@ impl Patience {
 }
 
 pub(super) struct Waiter {
-    pub(super) reactor: Arc<Reactor>,
+    reactor: Arc<Reactor>,
     parker: Arc<Parker>,
     spin: Spin,
     #[cfg(feature = "async")]
@@ -103,14 +103,18 @@ impl Waiter {
         Self::new(&self.reactor, self.spin.window)
     }
 
+    pub(super) fn shares_context_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.reactor, &other.reactor)
+    }
+
     /// A thread can lead only one context, so the others that it waits on need their background
     /// threads for as long as the result is held.
-    pub(super) fn rely_on_other_contexts<'a>(
+    pub(super) fn need_leaders_elsewhere<'a>(
         &self,
         waiters: impl Iterator<Item = &'a Self>,
-    ) -> Vec<Reliance> {
-        let foreign = waiters.filter(|other| !Arc::ptr_eq(&other.reactor, &self.reactor));
-        foreign.map(|other| other.reactor.rely()).collect()
+    ) -> Vec<LeaderNeeded> {
+        let foreign = waiters.filter(|other| !self.shares_context_with(other));
+        foreign.map(|other| other.reactor.need_leader()).collect()
     }
 
     /// Blocks until `check` passes, doing the context's I/O meanwhile. `check` must arrange the

@@ -10,7 +10,7 @@ use crate::{
     Error, Result,
     batching::pace,
     driver::{Goal, Wakeup},
-    reactor::Reliance,
+    reactor::LeaderNeeded,
 };
 
 /// A call that keeps finding its goal reached lets other tasks run after this many.
@@ -21,7 +21,7 @@ pub(super) struct Task {
     calls: u32,
     is_waiting: bool,
     /// Present while the task depends on another thread to lead.
-    asleep: Option<Reliance>,
+    asleep: Option<LeaderNeeded>,
 }
 
 impl Waiter {
@@ -87,7 +87,7 @@ impl Waiter {
             return Ok(false);
         }
         self.task.calls = 0;
-        self.task.asleep.get_or_insert_with(|| self.reactor.rely());
+        self.task.asleep.get_or_insert_with(|| self.reactor.need_leader());
         check(Some(Wakeup { waker: cx.waker(), deadline }))
     }
 }
