@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use zmtp_core::socket::{Medium, PeerId, Settings, Socket, Stats};
+use zmtp_core::{
+    SocketType,
+    socket::{Medium, PeerId, Settings, Socket, Stats},
+};
 
 use crate::{
     network::{Fd, Network},
@@ -65,10 +68,17 @@ impl Audit {
 
     pub(super) fn check_flushed(&self, socket: &Socket, network: &Network) {
         assert_eq!(socket.stats().queued, 0, "flushed with messages queued");
+        // A ROUTER does not wait for a peer that has lost its id, which a REQ may still be sent on.
+        let is_req =
+            |id| socket.peer(id).and_then(|peer| peer.socket_type()) == Some(SocketType::Req);
         for (&id, stream) in &self.streams {
             let announced =
                 socket.peer(id).and_then(|peer| peer.metadata()?.get("X-Reading-Reports"));
             let may_report = announced.is_some() && socket.settings().connection.reading_reports;
+            let name = socket.peer(id).and_then(|peer| peer.routing_id());
+            let may_report = may_report
+                && name
+                    .is_none_or(|name| socket.find_peer(name.as_ref()) == Some(id) && !is_req(id));
             let is_taken = stream.written.end_of_messages() <= network.taken(stream.fd).0;
             assert!(is_taken || !may_report || network.medium() != Medium::Tcp, "flushed too soon");
         }

@@ -213,7 +213,7 @@ impl Actors {
             let actor = &mut self.actors[who];
             // Nothing tells the reply to a predecessor's plain request from the reply to its own.
             actor.is_out_of_step |=
-                sender != id || is_named && self.setup.weather == Weather::Rough;
+                sender != id && (who == MIDDLE || is_named && self.setup.has_named_dealer());
             let asked = actor.asked.take();
             assert!(actor.is_out_of_step || asked == Some(number), "the reply to another request");
         }

@@ -57,6 +57,13 @@ impl Setup {
         !self.is_foreign(who) && (who == MIDDLE || !is_exposed)
     }
 
+    pub(super) fn has_named_dealer(&self) -> bool {
+        (1..self.size()).any(|who| {
+            self.oddity(who) == Some(Oddity::SharesName)
+                && self.socket_type(who) == SocketType::Dealer
+        })
+    }
+
     /// In fair weather, only those that lose nothing.
     pub(super) fn oddity(&self, who: usize) -> Option<Oddity> {
         let socket_type = self.socket_type(who);

@@ -64,6 +64,10 @@ impl Mail {
         self.letters[number.0].receivers.len()
     }
 
+    pub(super) fn bytes_not_from(&self, sender: Id) -> usize {
+        self.letters.iter().filter(|letter| letter.sender != sender).map(|letter| letter.size).sum()
+    }
+
     pub(super) fn numbers(&self) -> impl Iterator<Item = Number> {
         (0..self.letters.len()).map(Number)
     }

@@ -35,6 +35,9 @@ const LONGEST_CRAWL: Duration = secs(300);
 /// The most bytes that one send call of a script accepts, with their headers.
 const LARGEST_BATCH: usize = 210_000;
 
+/// Departed peers may leave 1 MiB of buffers at a receiver, and each is at least a quarter full.
+const FILLS_A_RECEIVER: usize = 256 * 1024;
+
 /// Plays the script that `bytes` stand for, and calls `on_step` before each of its steps.
 ///
 /// # Panics
@@ -284,13 +287,14 @@ impl Play {
         senders.iter().for_each(|&id| self.world.close(id));
         self.crawl(secs(30));
         self.read_briskly_for(secs(4));
-        for host in senders.iter().filter_map(|&id| self.world.ours(id)) {
-            assert_eq!(
-                host.socket().close_outcome(),
-                Some(Loss::default()),
-                "{:#?}",
-                self.endings()
-            );
+        for &id in &senders {
+            let Some(host) = self.world.ours(id) else { continue };
+            let outcome = host.socket().close_outcome();
+            // A receiver that is filled by departed peers does not read on to this one's end.
+            let is_left_in_doubt = self.actors.mail().bytes_not_from(id) >= FILLS_A_RECEIVER
+                && outcome == Some(Loss { messages: 0, unconfirmed_bytes: 1 });
+            let is_clean = outcome == Some(Loss::default());
+            assert!(is_clean || is_left_in_doubt, "{outcome:?} after {:#?}", self.endings());
         }
         let (mail, peers) = (self.actors.mail(), self.setup.size() - 1);
         for number in mail.numbers() {

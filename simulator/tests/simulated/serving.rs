@@ -234,3 +234,53 @@ fn a_named_client_and_a_router_may_connect_to_each_other() {
         assert!(times_of!(world, router, Event::Disconnected { .. }).is_empty());
     }
 }
+
+#[test]
+fn a_req_that_takes_over_an_id_never_gets_its_predecessors_reply() {
+    for (is_killed, is_in_hand) in [(false, false), (false, true), (true, false), (true, true)] {
+        let mut world = World::default();
+        let router = world.bound(Settings::new(Router));
+        let request = |world: &mut World, client, number| {
+            assert!(world.request(client, &numbered(number, 8), zmtp_simulator::Writing::Queued));
+            world.settle();
+        };
+        let loser = world.connected(Make::Ours, named(Req, "a"));
+        request(&mut world, loser, 1000);
+        let in_hand = is_in_hand.then(|| world.recv(router).unwrap());
+        if is_killed {
+            world.kill(loser);
+        }
+        let (winner, mut answered) = (world.connected(Make::Ours, named(Req, "a")), 0);
+        for n in 0..5 {
+            request(&mut world, winner, n);
+            if let Some(request) = in_hand.as_ref().filter(|_| n == 0) {
+                answer(&mut world, router, request, 8, IfFull::HoldBack);
+            }
+            serve(&mut world, router, 8);
+            world.read(winner, &mut answered, 1);
+        }
+        assert_eq!(answered, 5);
+        assert!(is_killed || number(&world.recv(loser).unwrap().message[1]) == 1000);
+    }
+}
+
+#[test]
+fn nothing_waits_for_a_frozen_client_that_has_been_replaced() {
+    for is_flushed in [true, false] {
+        let mut world = World::default();
+        let (router, frozen) =
+            (world.bound(Settings::new(Router)), world.connected(Make::Ours, named(Dealer, "a")));
+        world.freeze(frozen, secs(1000));
+        let target =
+            Target::Peer(world.host(router).socket().find_peer(b"a").unwrap(), IfFull::Refuse);
+        while world.send(router, target, &[&[0; 16 * KIB]]) {
+            world.settle();
+        }
+        world.connected(Make::Ours, named(Dealer, "a"));
+        assert!(world.has_room(router, target), "a wait for room would not end");
+        assert!(!is_flushed || world.flush(router));
+        assert_eq!(world.await_close(router, |_| panic!("it waits")), Loss::default());
+        let stats = world.stats(router);
+        assert!(stats.dropped > 0 && stats.unconfirmed_bytes > 0, "{stats:?}");
+    }
+}

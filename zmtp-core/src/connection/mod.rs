@@ -36,6 +36,9 @@ const MAX_UNSENT_HEARTBEATS: usize = 64;
 
 const READING: Command<'_> = Command::Other { name: b"READING", data: &[] };
 
+/// The context of a PING that asks for an answer, and says nothing of heartbeats.
+const PROBE: &[u8] = b"probe";
+
 /// Something that the driver of a [`Connection`] must act on.
 #[derive(Debug)]
 pub enum Event {
@@ -121,7 +124,9 @@ impl<T: Timestamp> Connection<T> {
         if let Phase::Open { decoder, .. } = &mut self.phase {
             let on_command = |command: Command<'_>, is_last_input| match command {
                 Command::Ping { ttl, context } => {
-                    self.pulse.pinged(now);
+                    if context != PROBE {
+                        self.pulse.pinged(now);
+                    }
                     // Any byte after a PING satisfies its time to live.
                     if is_last_input {
                         self.pulse.honour_ttl(ttl, now);
@@ -270,6 +275,13 @@ impl<T: Timestamp> Connection<T> {
         if let Phase::Open { .. } = self.phase {
             queue_heartbeat(READING, &mut self.commands, &mut self.unsent_heartbeats);
         }
+    }
+
+    /// Queues a PING whose answer brings TCP's acknowledgement of all before it, which the peer's
+    /// system may otherwise hold back for 40 ms or more.
+    pub(crate) fn probe(&mut self) {
+        let ping = Command::Ping { ttl: 0, context: PROBE };
+        queue_heartbeat(ping, &mut self.commands, &mut self.unsent_heartbeats);
     }
 
     /// Whether the peer has sent a READING command since the last call.

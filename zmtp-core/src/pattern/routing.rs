@@ -108,6 +108,21 @@ impl<P: Copy + Eq> RoutingTable<P> {
         id
     }
 
+    /// Gives `peer` a generated id that is not `reserved` either.
+    pub(crate) fn generate_for(
+        &mut self,
+        peer: P,
+        reserved: impl Fn(&RoutingId) -> bool,
+    ) -> RoutingId {
+        loop {
+            let id = self.assign(peer, None);
+            if !reserved(&id) {
+                return id;
+            }
+            self.peers.remove(&id);
+        }
+    }
+
     /// Frees `id`, unless another peer has taken it over from `peer`.
     pub fn release(&mut self, peer: P, id: &RoutingId) {
         if self.get(id.as_ref()) == Some(peer) {

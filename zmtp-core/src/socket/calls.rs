@@ -36,17 +36,26 @@ impl Direct {
 
 impl Socket {
     /// Whether more messages may be sent to `target`. For a ROUTER, `ByPattern` asks whether one
-    /// could go to any peer, with [`IfFull::Reserve`].
+    /// could go to any peer, with [`IfFull::Reserve`]. A wait for room at a peer also ends when
+    /// [`find_peer`](Self::find_peer) no longer gives that peer.
     pub fn has_room(&self, target: Target) -> bool {
         let rules = self.pattern.rules();
         match target {
-            Target::Peer(id, if_full) => self.peers.has_room_for(id, if_full),
+            Target::Peer(id, if_full) => {
+                self.peers.has_room_for(id, if_full) || self.is_outdated(id)
+            }
             Target::ByPattern if rules.is_holding() => false,
             Target::ByPattern => {
                 !self.settings().waits_for_peers()
                     || rules.has_room(&self.peers, self.endpoints.is_dialing())
             }
         }
+    }
+
+    /// Whether a ROUTER would now send on another connection for this one's routing id.
+    fn is_outdated(&self, id: PeerId) -> bool {
+        let name = self.peer(id).and_then(|peer| peer.routing_id());
+        name.is_some_and(|name| self.find_peer(name.as_ref()) != Some(id))
     }
 
     /// Whether no peer is behind, so that there is room for any.
@@ -143,8 +152,8 @@ impl Socket {
         self.peers.unsettled() == self.pattern.rules().kept().copies as u64
     }
 
-    /// Whether the process could exit now and lose nothing: all is written, and acknowledged by each
-    /// peer whose READING reports would reset the connection.
+    /// Whether all is written, and acknowledged by each peer whose READING reports would reset the
+    /// connection if the process exited now.
     pub fn is_flushed(&self) -> bool {
         self.peers.unsettled() == 0 && self.peers.is_acknowledged()
     }
@@ -158,8 +167,8 @@ impl Socket {
     /// Lends the next messages for the application, which count as received until they are given to
     /// [`put_back`](Self::put_back). That must come before the next call, unless all were taken.
     pub fn next_batch(&mut self, now: Time) -> Option<(Batch, Turn)> {
-        let rules = self.pattern.rules();
-        self.peers.lend(now, |batch| rules.filter(batch))
+        let rules = self.pattern.rules_mut();
+        self.peers.lend(now, |batch, peers| rules.hand_over(batch, peers))
     }
 
     /// Takes back the batch that is on loan, with the messages that the application has not taken.
@@ -199,10 +208,7 @@ impl Socket {
 
     /// The number of peers that have finished their handshake and are being served.
     pub fn peer_count(&self) -> usize {
-        match &self.pattern {
-            Pattern::Router(router) => self.peers.open_count() - router.set_aside(),
-            _ => self.peers.open_count(),
-        }
+        self.peers.served_count()
     }
 
     /// The peer that a ROUTER knows by this routing id.

@@ -64,6 +64,11 @@ impl Closing {
         self.deadline
     }
 
+    /// Leaves out of the outcome some bytes that closing is not to blame for.
+    pub(super) fn excuse(&mut self, unconfirmed_bytes: usize) {
+        self.loss.unconfirmed_bytes += unconfirmed_bytes;
+    }
+
     pub(super) fn cut_short(&mut self) {
         self.is_cut_short = true;
     }

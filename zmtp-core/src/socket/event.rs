@@ -70,7 +70,7 @@ pub enum Reason {
     /// The peer is incompatible, was refused, broke the protocol or went past a limit.
     #[error("{0}")]
     Protocol(#[from] ProtocolError),
-    /// A newer connection took over its routing id.
+    /// A newer connection took over its routing id, and it then held up a flush or a close.
     #[error("a new connection took over its routing id")]
     Replaced,
     /// Its routing id belongs to another connection.

@@ -63,6 +63,7 @@ impl Socket {
     /// is on loan should be put back first.
     pub fn close(&mut self, now: Time) {
         if self.is_open() {
+            self.end_set_aside(|_| true, now);
             let mut lost = Loss::so_far(self.peers.ledger().stats());
             lost.messages -= self.pattern.rules().given_up_before_closing().min(lost.messages);
             self.closing.start(lost, self.settings().linger, now);
@@ -139,7 +140,10 @@ impl Socket {
     pub(super) fn remove(&mut self, id: PeerId, reason: Reason, now: Time) {
         let dialer = self.peers.get(id).and_then(|link| link.origin().dialer());
         self.pattern.rules_mut().fell_silent(id, &self.peers);
-        self.peers.remove(id, reason.clone());
+        let unconfirmed_bytes = self.peers.remove(id, reason.clone());
+        if let Reason::Replaced = reason {
+            self.closing.excuse(unconfirmed_bytes);
+        }
         if let Some(dialer) = dialer {
             self.retry(dialer, Some(id), reason, now);
         }
@@ -157,6 +161,15 @@ impl Socket {
                 self.forget_dialer(dialer);
             }
             self.peers.report(event);
+        }
+    }
+
+    /// Nobody waits for a peer that has been replaced, which has most likely hung or gone.
+    pub(super) fn end_set_aside(&mut self, is_meant: impl Fn(&Link) -> bool, now: Time) {
+        let meant =
+            self.peers.set_aside_ids().filter(|&id| self.peers.get(id).is_some_and(&is_meant));
+        for id in Vec::from_iter(meant) {
+            self.drain_and_end(id, Reason::Replaced, now);
         }
     }
 

@@ -375,6 +375,9 @@ impl Socket {
         {
             absent.clear(self.peers.ledger());
         }
+        if self.peers.is_flushing() {
+            self.end_set_aside(|link| link.outbox().has_messages(), now);
+        }
         if !is_open && self.peers.is_idle() {
             self.advance_close(now);
         }

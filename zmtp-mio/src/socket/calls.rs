@@ -138,8 +138,9 @@ calls! {
             |form| Goal::ROOM => self.handle.sending(form).send(T::TYPE, Outgoing::new(&[], &gather(frames)?))
         }
 
-        /// Waits until every message sent so far has left the process, so that it could exit. No
-        /// message needs this to get out; it is for knowing that they have.
+        /// Waits until every message sent so far has left the process. No message needs this to
+        /// get out; it is for knowing that they have. Before the process exits, `close` is safer: a
+        /// peer that sends something after the exit may lose what it has not read.
         fn flush, try_flush, flush_timeout(&mut self) -> () {
             |_| Goal::Flushed => Ok(())
         }
@@ -182,7 +183,9 @@ macro_rules! router_calls {
                         => self.handle.sending(form).send_to_id(peer.as_ref(), form.if_full($untimed), Outgoing::new(&[], &gather(frames)?))
                 }
 
-                /// Waits until every message sent so far has left the process, so that it could exit.
+                /// Waits until every message sent so far has left the process. Before the process
+                /// exits, `close` is safer: a peer that sends something after the exit may lose what
+                /// it has not read.
                 fn flush, try_flush, flush_timeout(&mut self) -> () {
                     |_| Goal::Flushed => Ok(())
                 }

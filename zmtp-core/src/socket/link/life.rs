@@ -174,6 +174,13 @@ impl Link {
         if let Some(credentials) = self.alarm.credentials.take() {
             return Some(Step::Authenticate(*credentials));
         }
+        if around.is_flushing
+            && self.is_open()
+            && self.is_exposed()
+            && self.output.take_need_to_probe()
+        {
+            self.connection.probe();
+        }
         if self.next_output().is_some() {
             return Some(Step::Write);
         }
@@ -249,7 +256,7 @@ impl Link {
     }
 
     fn adjust_watch(&mut self, around: Circumstances<'_>, now: Time) {
-        let is_awaited = self.outbox.is_empty()
+        let is_awaited = !self.outbox.has_messages()
             && match self.stage {
                 Stage::Finishing(_) => !self.output.is_taken(),
                 _ => around.is_flushing && self.is_exposed(),

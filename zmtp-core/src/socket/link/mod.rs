@@ -220,7 +220,7 @@ impl Link {
         self.input.on_read(&transfer);
         if let Transfer::Moved(1..) | Transfer::Drained(1..) = transfer {
             let is_delivering = arrived.is_some() || self.intake.is_inside_message();
-            self.progress.note(Sign::Life);
+            self.progress.note_input();
             if self.connection.take_reading_report() || is_delivering && self.alarm.awaits_input() {
                 self.progress.note(Sign::Word);
             }

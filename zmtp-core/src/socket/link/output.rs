@@ -30,6 +30,7 @@ struct InFlight {
     /// A lower bound on the bytes that the peer has not taken, if measured since the last message.
     untaken: Option<usize>,
     is_answered: bool,
+    is_probed: bool,
 }
 
 impl Output {
@@ -122,6 +123,13 @@ impl Output {
     /// Whether the peer's system is known to have taken every message.
     pub(super) fn is_taken(&self) -> bool {
         self.in_flight.as_ref().is_none_or(|in_flight| in_flight.untaken == Some(0))
+    }
+
+    /// Whether a measurement has found messages untaken, for the first time since the last one.
+    pub(super) fn take_need_to_probe(&mut self) -> bool {
+        let is_due =
+            |in_flight: &&mut InFlight| in_flight.untaken > Some(0) && !in_flight.is_probed;
+        self.in_flight.as_mut().filter(is_due).map(|in_flight| in_flight.is_probed = true).is_some()
     }
 
     pub(super) fn measured(&mut self, send_queue: usize) {

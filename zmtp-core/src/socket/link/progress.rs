@@ -88,6 +88,12 @@ impl Progress {
         }
     }
 
+    /// Any input may have come with the acknowledgement that is awaited.
+    pub(super) fn note_input(&mut self) {
+        self.note(Sign::Life);
+        self.is_check_due |= self.watch.as_ref().is_some_and(|watch| watch.next_look.is_some());
+    }
+
     pub(super) fn check_now(&mut self) {
         self.is_check_due = true;
     }

@@ -82,8 +82,9 @@ pub(super) trait Rules {
         Ok(())
     }
 
-    /// Removes what the application should no longer see, and returns the number of messages.
-    fn filter(&self, _: &mut Batch) -> usize {
+    /// The application is about to get a batch. Removes what it should no longer see, and returns
+    /// the number of those messages.
+    fn hand_over(&mut self, _: &mut Batch, _: &mut Peers) -> usize {
         0
     }
 

@@ -70,7 +70,7 @@ impl Rules for Subscriber {
         }
     }
 
-    fn filter(&self, batch: &mut Batch) -> usize {
+    fn hand_over(&mut self, batch: &mut Batch, _: &mut Peers) -> usize {
         if !self.filters || !batch.needs_filtering(self.cancellations) || self.prefixes.matches(&[])
         {
             return 0;

@@ -32,6 +32,8 @@ pub(super) struct Peers {
     members: SlotMap<PeerId, Member>,
     /// Those that new messages can go to.
     open: BTreeSet<PeerId>,
+    /// Those of `open` that have lost their routing id.
+    set_aside: BTreeSet<PeerId>,
     route_changes: u64,
     census: Census,
     agenda: Agenda,
@@ -73,6 +75,7 @@ impl Peers {
         Self {
             members: SlotMap::default(),
             open: BTreeSet::new(),
+            set_aside: BTreeSet::new(),
             route_changes: 0,
             census: Census::default(),
             agenda: Agenda::default(),
@@ -132,6 +135,15 @@ impl Peers {
         self.open.len()
     }
 
+    /// The number of open peers that are not set aside.
+    pub(super) fn served_count(&self) -> usize {
+        self.open.len() - self.set_aside.len()
+    }
+
+    pub(super) fn set_aside_ids(&self) -> impl Iterator<Item = PeerId> {
+        self.set_aside.iter().copied()
+    }
+
     pub(super) fn open_ids(&self) -> impl Iterator<Item = PeerId> {
         self.open.iter().copied()
     }
@@ -180,6 +192,7 @@ impl Peers {
     pub(super) fn withdraw(&mut self, id: PeerId) -> bool {
         self.census.set(&mut self.members[id].flow, Standing::Absent);
         self.stop_holding_back(id);
+        self.set_aside.remove(&id);
         let was_open = self.open.remove(&id);
         self.route_changes += u64::from(was_open);
         was_open
@@ -221,20 +234,23 @@ impl Peers {
         }
     }
 
-    /// Forgets a connection that has nothing left to write, and says how it ended.
-    pub(super) fn remove(&mut self, id: PeerId, reason: Reason) {
+    /// Forgets a connection that has nothing left to write, and says how it ended. Returns the bytes
+    /// that it leaves unconfirmed.
+    pub(super) fn remove(&mut self, id: PeerId, reason: Reason) -> usize {
         self.close_feed(id);
         self.agenda.remove(id);
         self.exposed.remove(&id);
         let Some(Member { link, mut flow, feed, .. }) = self.members.remove(id) else {
-            return;
+            return 0;
         };
-        self.ledger.leave_unconfirmed(link.unconfirmed_bytes(&reason));
+        let unconfirmed_bytes = link.unconfirmed_bytes(&reason);
+        self.ledger.leave_unconfirmed(unconfirmed_bytes);
         let peer = link.peer().clone();
         self.report(match feed {
             None => Event::HandshakeFailed { peer, reason },
             Some(_) => Event::Disconnected { peer, reason, dropped: flow.take_missed() },
         });
+        unconfirmed_bytes
     }
 
     #[inline]
@@ -251,7 +267,7 @@ impl Peers {
             let around = Circumstances {
                 settings: &self.settings,
                 is_socket_open: self.inlet.is_open(),
-                is_flushing: self.is_flushing,
+                is_flushing: self.is_flushing && !self.set_aside.contains(&id),
                 receptions: self.inlet.receptions(&self.inbox, *feed),
             };
             match link.next_step(|| receiving::room(&self.inbox, *feed), around, now) {

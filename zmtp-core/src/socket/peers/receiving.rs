@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Peers;
+use super::{Member, Peers};
 use crate::{
     Time,
     socket::{
@@ -151,7 +151,7 @@ impl Peers {
     pub(in crate::socket) fn lend(
         &mut self,
         now: Time,
-        mut filter: impl FnMut(&mut Batch) -> usize,
+        mut filter: impl FnMut(&mut Batch, &mut Self) -> usize,
     ) -> Option<(Batch, Turn)> {
         loop {
             self.inbox.end_loan(None, now);
@@ -159,7 +159,8 @@ impl Peers {
             let (mut batch, turn) = self.inbox.lend(now)?;
             self.unpause_if_uncrowded(was_crowded);
             self.unpause_if_room(batch.sender());
-            self.ledger.record(filter(&mut batch), Receipt::Discarded);
+            let removed = filter(&mut batch, self);
+            self.ledger.record(removed, Receipt::Discarded);
             if !batch.is_empty() {
                 self.ledger.record(batch.len(), Receipt::Received);
                 return Some((batch, turn));
@@ -181,6 +182,8 @@ impl Peers {
     /// Keeps what a peer sends from now on from the application. What has arrived still goes first.
     pub(in crate::socket) fn set_aside(&mut self, id: PeerId) {
         self.stop_holding_back(id);
+        self.set_aside.insert(id);
+        self.route_changes += 1;
         let Some(queue) = self.members[id].feed.map(Source::queue) else { return };
         self.inbox.retire(queue);
         self.members[id].feed = Some(Source::Draining(queue, Service::SetAside));
@@ -188,6 +191,8 @@ impl Peers {
     }
 
     pub(in crate::socket) fn reinstate(&mut self, id: PeerId) {
+        self.set_aside.remove(&id);
+        self.agenda.touch(id);
         match &mut self.members[id].feed {
             Some(Source::Draining(_, next)) => *next = Service::Served,
             Some(Source::Own(queue)) => self.inbox.set_service(*queue, Service::Served),
@@ -211,6 +216,14 @@ impl Peers {
     pub(super) fn stop_holding_back(&mut self, id: PeerId) {
         for id in [Some(id), self.members[id].twin].into_iter().flatten() {
             self.change_service(id, Service::HeldBack, Service::Served);
+        }
+    }
+
+    pub(super) fn is_set_aside(&self, member: &Member) -> bool {
+        match member.feed {
+            Some(Source::Own(queue)) => self.inbox.service(queue) == Service::SetAside,
+            Some(Source::Draining(_, next)) => next == Service::SetAside,
+            _ => false,
         }
     }
 

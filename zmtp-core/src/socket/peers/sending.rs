@@ -325,7 +325,7 @@ impl Peers {
     }
 
     pub(in crate::socket) fn is_acknowledged(&self) -> bool {
-        self.exposed.is_empty()
+        self.exposed.is_subset(&self.set_aside)
     }
 
     /// Counts copies as dropped, and as missed by this peer if it is still there.
@@ -363,9 +363,7 @@ impl Peers {
         let is_passed_over = member.flow.standing() == Standing::PassedOver;
         let is_urgent = urgency == Urgency::NowOrNever;
         match self.settings.when_full {
-            WhenFull::Wait if is_passed_over && self.census.has_others(&member.flow) => {
-                Admission::Drop
-            }
+            WhenFull::Wait if is_passed_over && self.has_others(member) => Admission::Drop,
             _ if self.has_room_in(member) => Admission::Outbox,
             WhenFull::Drop if member.link.is_blocked() => Admission::Drop,
             WhenFull::Drop if is_urgent => Admission::Outbox,
@@ -395,10 +393,16 @@ impl Peers {
         }
     }
 
+    /// Whether a peer other than this one is being served. One that is set aside is not.
+    fn has_others(&self, member: &Member) -> bool {
+        self.census.has_others(&member.flow)
+            && (self.served_count() > 1 || self.is_set_aside(member))
+    }
+
     fn can_pass_over(&self, member: &Member) -> bool {
         member.link.is_open()
             && member.link.has_stalled(self.settings.stall_timeout)
-            && self.census.has_others(&member.flow)
+            && self.has_others(member)
     }
 
     /// The stalled peer with the largest share of the reserve.

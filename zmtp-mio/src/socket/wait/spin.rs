@@ -37,10 +37,10 @@ impl Spin {
         Self { window: window.min(longest), ..Self::default() }
     }
 
-    /// Only a wait for input spins.
+    /// Only a wait for input spins, or for the acknowledgement that input brings.
     pub(super) fn begin(&mut self, goal: Goal) {
         (self.until, self.looks) = (None, 0);
-        if goal != Goal::Message || self.window.is_zero() {
+        if !matches!(goal, Goal::Message | Goal::Flushed) || self.window.is_zero() {
             return;
         }
         let now = Instant::now();
