@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Member, Peers};
+use super::Peers;
 use crate::{
     Time,
     socket::{
@@ -216,14 +216,6 @@ impl Peers {
     pub(super) fn stop_holding_back(&mut self, id: PeerId) {
         for id in [Some(id), self.members[id].twin].into_iter().flatten() {
             self.change_service(id, Service::HeldBack, Service::Served);
-        }
-    }
-
-    pub(super) fn is_set_aside(&self, member: &Member) -> bool {
-        match member.feed {
-            Some(Source::Own(queue)) => self.inbox.service(queue) == Service::SetAside,
-            Some(Source::Draining(_, next)) => next == Service::SetAside,
-            _ => false,
         }
     }
 

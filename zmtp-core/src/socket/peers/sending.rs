@@ -117,9 +117,9 @@ impl Peers {
 
     /// Whether [`send_to`](Self::send_to) would keep to the rules.
     pub(in crate::socket) fn has_room_for(&self, id: PeerId, if_full: IfFull) -> bool {
-        let Some(member) = self.members.get(id).filter(|member| member.link.is_open()) else {
+        if !self.get(id).is_some_and(|link| link.is_open()) {
             return true;
-        };
+        }
         match (self.admission(id, Urgency::MayWait), if_full) {
             (Admission::Outbox, _) => true,
             _ if self.settings.when_full == WhenFull::Drop => true,
@@ -129,7 +129,7 @@ impl Peers {
             (Admission::Wait, IfFull::HoldBack) if !self.is_held_back(id) => true,
             (Admission::Wait, _) => {
                 !self.reserve.has_room()
-                    && (self.can_pass_over(member) || self.next_to_pass_over().is_some())
+                    && (self.can_pass_over(id) || self.next_to_pass_over().is_some())
             }
         }
     }
@@ -354,16 +354,17 @@ impl Peers {
     fn admission(&self, id: PeerId, urgency: Urgency) -> Admission {
         match self.members.get(id) {
             Some(member) if member.flow.standing() == Standing::HasRoom => Admission::Outbox,
-            Some(member) if member.link.is_open() => self.admission_when_behind(member, urgency),
+            Some(member) if member.link.is_open() => self.admission_when_behind(id, urgency),
             _ => Admission::Drop,
         }
     }
 
-    fn admission_when_behind(&self, member: &Member, urgency: Urgency) -> Admission {
+    fn admission_when_behind(&self, id: PeerId, urgency: Urgency) -> Admission {
+        let member = &self.members[id];
         let is_passed_over = member.flow.standing() == Standing::PassedOver;
         let is_urgent = urgency == Urgency::NowOrNever;
         match self.settings.when_full {
-            WhenFull::Wait if is_passed_over && self.has_others(member) => Admission::Drop,
+            WhenFull::Wait if is_passed_over && self.has_others(id) => Admission::Drop,
             _ if self.has_room_in(member) => Admission::Outbox,
             WhenFull::Drop if member.link.is_blocked() => Admission::Drop,
             WhenFull::Drop if is_urgent => Admission::Outbox,
@@ -385,7 +386,7 @@ impl Peers {
             if admission != Admission::Wait || self.reserve.has_room() {
                 return admission;
             }
-            let itself = || self.can_pass_over(&self.members[id]).then_some(id);
+            let itself = || self.can_pass_over(id).then_some(id);
             match self.next_to_pass_over().or_else(itself) {
                 Some(stalled) => self.pass_over(stalled),
                 None => return admission,
@@ -394,21 +395,19 @@ impl Peers {
     }
 
     /// Whether a peer other than this one is being served. One that is set aside is not.
-    fn has_others(&self, member: &Member) -> bool {
-        self.census.has_others(&member.flow)
-            && (self.served_count() > 1 || self.is_set_aside(member))
+    fn has_others(&self, id: PeerId) -> bool {
+        self.census.has_others(&self.members[id].flow)
+            && (self.served_count() > 1 || self.set_aside.contains(&id))
     }
 
-    fn can_pass_over(&self, member: &Member) -> bool {
-        member.link.is_open()
-            && member.link.has_stalled(self.settings.stall_timeout)
-            && self.has_others(member)
+    fn can_pass_over(&self, id: PeerId) -> bool {
+        let link = &self.members[id].link;
+        link.is_open() && link.has_stalled(self.settings.stall_timeout) && self.has_others(id)
     }
 
     /// The stalled peer with the largest share of the reserve.
     fn next_to_pass_over(&self) -> Option<PeerId> {
-        let stalled =
-            self.reserve.holders().filter(|&(id, _)| self.can_pass_over(&self.members[id]));
+        let stalled = self.reserve.holders().filter(|&(id, _)| self.can_pass_over(id));
         stalled.max_by_key(|&(_, bytes)| bytes).map(|(id, _)| id)
     }
 
