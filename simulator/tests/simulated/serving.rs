@@ -284,3 +284,23 @@ fn nothing_waits_for_a_frozen_client_that_has_been_replaced() {
         assert!(stats.dropped > 0 && stats.unconfirmed_bytes > 0, "{stats:?}");
     }
 }
+
+#[test]
+fn what_a_replaced_client_has_sent_is_served_once_it_has_left() {
+    let mut world = World::default();
+    let router = world.bound(Settings::new(Router));
+    let (old, new) = (
+        world.connected(Make::Ours, named(Dealer, "a")),
+        world.connected(Make::Ours, named(Dealer, "a")),
+    );
+    assert!((0..100).all(|n| world.offer(old, n, KIB)));
+    world.wait(secs(1));
+    assert!(world.recv(router).is_none(), "it is served while it is set aside");
+    assert_eq!(world.await_close(old, |_| {}), Loss::default());
+
+    let mut next = 0;
+    world.read(router, &mut next, usize::MAX);
+    assert!(world.offer(new, 100, KIB));
+    world.read(router, &mut next, usize::MAX);
+    assert_eq!((next, world.stats(router).discarded), (101, 0));
+}

@@ -38,7 +38,7 @@ pub(super) enum Service {
     Served,
     /// Not until its peer has room for replies, or has left.
     HeldBack,
-    /// Not until its peer has its routing id again, and never if it leaves first.
+    /// Not while another peer has its routing id, and never if it is closed like this.
     SetAside,
 }
 

@@ -129,6 +129,10 @@ impl Rules for Router {
         let Some(claims) = self.claims.get_mut(&name) else {
             return;
         };
+        // What it sent while set aside is served now. Only a REQ knows that it was not.
+        if !is_req(peer(id, peers)) {
+            peers.reinstate(id);
+        }
         let (rivals, twin) = claims.like(id, peers);
         let was_served = rivals.last() == Some(&id);
         rivals.retain(|&rival| rival != id);
