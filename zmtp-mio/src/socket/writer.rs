@@ -328,9 +328,12 @@ impl<'a> Sending<'a> {
         state.flush();
         let (socket, now) = state.socket_now();
         if let Some(mut direct) = socket.start_direct(target, first_frame, size) {
-            let until =
-                (!is_alone).then(|| state.instant() + patience_for(size).min(LONGEST_SHARED_WAIT));
+            let mut until = None;
             while state.write_direct(&mut direct, &mut slices) && self.waiter.is_some() {
+                // Another peer may have come meanwhile.
+                if until.is_none() && state.socket().peer_count() > 1 {
+                    until = Some(state.instant() + patience_for(size).min(LONGEST_SHARED_WAIT));
+                }
                 drop(state);
                 let patience = patience_for(size).min(Patience::left_until(until));
                 self.wait_rather_than_copy(Goal::Writable(direct.peer()), patience);
