@@ -66,12 +66,14 @@ fn a_newcomer_takes_over_an_id() {
     assert_eq!(next(&mut new), ["for a"]);
     assert_is!(old.recv_timeout(BRIEFLY), Err(Error::TimedOut));
 
-    // What the loser sends waits for it to be reinstated, and is counted if it leaves first.
+    // What the loser sends waits until one of the two has left.
     assert_eq!(old.peers(), 1);
-    old.send("unserved").unwrap();
+    old.send("late").unwrap();
+    assert_is!(router.recv_timeout(BRIEFLY), Err(Error::TimedOut));
     drop(old);
-    eventually(|| router.stats().discarded == 1);
-    assert_is!(router.try_recv(), Err(Error::WouldBlock));
+    let (sender, late) = router.recv_timeout(PATIENCE).unwrap();
+    assert_eq!(late, ["late"]);
+    assert_eq!((sender, router.stats().discarded), (id, 0));
 }
 
 #[test]
